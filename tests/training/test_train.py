@@ -127,3 +127,9 @@ def test_early_stages_are_frozen_up_to_their_stride(name, last_frozen, first_tra
     network = starting_detector(config, ["seal"], resuming=True).backbone.network
     for prefix, trains in ((last_frozen, False), (first_trained, True)):
         assert {each.requires_grad for key, each in network.named_parameters() if key.startswith(prefix)} == {trains}
+
+
+def test_evaluating_a_run_with_a_damaged_config_is_one_line(cli, trained, scenes, tmp_path):
+    folder = shutil.copytree(trained.folder, tmp_path / "run")
+    (folder / "config.yaml").write_text("data: [")
+    assert "needs a sound config.yaml" in cli("evaluate", f"weights={folder}", f"data.root={scenes}", status=1).err

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from wildlife_det.core.run_folder import METRICS, RECORD
 from wildlife_det.core.sweep_files import read_record
 
 HIGHER_IS_BETTER = ("map", "map_50", "precision", "recall", "f1", "fps")
@@ -11,7 +12,7 @@ LOWER_IS_BETTER = ("count_mae", "latency_ms", "parameters", "gflops", "size_mb",
 
 def read_figures(folder: Path) -> dict[str, Any]:
     """All of them by name. A class's scores are named ``map/CLASS`` and ``map_50/CLASS``."""
-    figures, record = read_record(folder / "metrics.json"), read_record(folder / "run.json")
+    figures, record = read_record(folder / METRICS), read_record(folder / RECORD)
     by_class = figures.pop("per_class", {})
     figures |= {f"{score}/{name}": by_class[name][score] for score in ("map", "map_50") for name in by_class}
     return figures | record.get("cost", {}) | {"best_epoch": record.get("best_epoch")}

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
+from wildlife_det.core.run_folder import BEST_WEIGHTS
 
-BEST_WEIGHTS = "best.safetensors"
 _NAMES_IN_FOLDER = (BEST_WEIGHTS, "model.onnx", "model.xml", "model.engine")
 
 

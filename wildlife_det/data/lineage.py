@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from wildlife_det.core.errors import UserError
+from wildlife_det.core.run_folder import DATA_RECORD, RECORD
 from wildlife_det.data.records import LabelledData
-
-DATA_RECORD = "data.json"
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +21,7 @@ def read_digests(run_folder: Path, key: str = "trained_on") -> set[str]:
     """A list of digests from ``lineage_record``; empty for a folder that is not a run's."""
     path = run_folder / DATA_RECORD
     try:
-        return set(json.loads(path.read_text(encoding="utf-8"))[key]) if (run_folder / "run.json").is_file() else set()
+        return set(json.loads(path.read_text(encoding="utf-8"))[key]) if (run_folder / RECORD).is_file() else set()
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is missing or damaged. Restore it, or copy the weights out of that folder.") from error
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from wildlife_det.core.files import replacing, write_json, write_text
+from wildlife_det.core.run_folder import METRICS
 from wildlife_det.core.spreadsheet import to_cell
 from wildlife_det.evaluation.errors import error_table
 from wildlife_det.evaluation.metrics import Evaluation
@@ -34,7 +35,7 @@ def write_report(evaluation: Evaluation, folder: Path, *, plots: bool = True) ->
     texts = ["file", "label", "confused_with"]
     errors[texts] = errors[texts].map(to_cell)
     write_text(folder / "errors.csv", errors.to_csv(index=False, float_format="%.3f"))
-    write_json(folder / "metrics.json", evaluation.metrics)
+    write_json(folder / METRICS, evaluation.metrics)
     if plots:
         save_figure(plot_precision_recall(evaluation), folder / "precision_recall.png")
         save_figure(plot_confusion(evaluation), folder / "confusion_matrix.png")

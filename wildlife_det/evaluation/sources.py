@@ -10,9 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from wildlife_det.core.errors import UserError
+from wildlife_det.core.run_folder import read_run
 from wildlife_det.core.weights_path import find_weights
 from wildlife_det.data.lineage import hold_out_unseen, read_digests, share_present
 from wildlife_det.data.loading import load_data
@@ -39,7 +38,7 @@ def score_weights(options: Mapping[str, Any], typed: Sequence[str]) -> Outcome:
     predictor = Predictor(backend, threshold=min(SCORE_FLOOR, threshold), tile_size=options["tile_size"])
     data, seen = load_data(options["data"]), read_digests(path.parent)
     if share_present(data, seen) > 0.5:
-        saved = yaml.safe_load((path.parent / "config.yaml").read_text(encoding="utf-8"))["data"]
+        saved = read_run(path.parent)[0]["data"]
         splits_anew = any(f"data.{key}" in typed for key in ("split_ratio", "keep_splits"))
         keys = [key for key in _CLASS_OPTIONS + (() if splits_anew else _SPLIT_OPTIONS) if f"data.{key}" not in typed]
         same = {**options["data"], **{key: saved[key] for key in keys}}
@@ -53,8 +52,8 @@ def score_weights(options: Mapping[str, Any], typed: Sequence[str]) -> Outcome:
 
 def score_predictions(options: Mapping[str, Any], typed: Sequence[str]) -> Outcome:
     """Read another detector's results for a split. Images that it failed on or never saw count as empty."""
-    for key in {"tile_size", "device", "allow"}.intersection(typed):
-        raise UserError(f"{key} has no effect with predictions=. Leave it out.")
+    if idle := [key for key in typed if key in ("tile_size", "device", "allow")]:
+        raise UserError(f"{idle[0]} has no effect with predictions=. Leave it out.")
     data = load_data(options["data"])
     samples = choose_split(data, options["split"])
     predictions = read_predictions(

@@ -100,8 +100,8 @@ def _trainer(config: dict[str, Any]) -> Trainer:
         "log_every_n_steps": 1,
         "use_distributed_sampler": False,
     }
-    for name in ours.keys() & options.keys():
-        raise UserError(f"trainer.{name} is set by wildlife-det itself. Leave it out.")
+    if taken := ours.keys() & options.keys():
+        raise UserError(f"trainer.{min(taken)} is set by wildlife-det itself. Leave it out.")
     with quiet_lightning():
         return _checked("trainer", Trainer, options | ours)
 

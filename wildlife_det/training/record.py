@@ -1,6 +1,5 @@
 """A run's account of itself: ``config.yaml`` and ``run.json``."""
 
-import json
 import platform
 import shutil
 import subprocess
@@ -13,32 +12,16 @@ from typing import Any
 import yaml
 
 from wildlife_det import __version__
-from wildlife_det.core.errors import UserError
 from wildlife_det.core.files import write_json, write_text
 from wildlife_det.core.model_info import FORMAT_VERSION
+from wildlife_det.core.run_folder import CONFIG, RECORD, read_run
 
-CONFIG = "config.yaml"
-RECORD = "run.json"
 _LIBRARIES = ("torch", "lightning", "torchmetrics", "timm", "albumentations", "hydra-core", "numpy")
 
 
 def write_config(folder: Path, config: Mapping[str, Any]) -> None:
     """Save the resolved config."""
     write_text(folder / CONFIG, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
-
-
-def read_run(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A run folder's config and record."""
-    try:
-        config = yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))
-        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
-        if record["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{folder} was written by a newer wildlife-det. Upgrade to open it.")
-        return dict(config), record
-    except (OSError, ValueError, TypeError, KeyError, yaml.YAMLError) as error:
-        raise UserError(
-            f"{folder} is not a run folder: it needs a sound {CONFIG} and {RECORD}. Give a folder that train wrote."
-        ) from error
 
 
 def start_record(folder: Path, config: Mapping[str, Any], **facts: Any) -> None:

@@ -14,12 +14,9 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.files import replacing, write_text
-from wildlife_det.core.weights_path import BEST_WEIGHTS
+from wildlife_det.core.run_folder import BEST_WEIGHTS, CHECKPOINT, HISTORY
 from wildlife_det.training.module import DetectionModule
 from wildlife_det.weights.storage import save_weights
-
-CHECKPOINT = "last.ckpt"
-HISTORY = "history.csv"
 
 logger = logging.getLogger(__name__)
 

@@ -16,9 +16,10 @@ from torch.multiprocessing import ProcessRaisedException
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.files import check_output_is_free, claim_output, write_json
-from wildlife_det.core.weights_path import BEST_WEIGHTS, find_weights
-from wildlife_det.data.lineage import DATA_RECORD, hold_out_unseen, lineage_record, read_digests
-from wildlife_det.data.loading import data_record, load_data
+from wildlife_det.core.run_folder import BEST_WEIGHTS, CHECKPOINT, DATA_RECORD, HISTORY, METRICS, read_run
+from wildlife_det.core.weights_path import find_weights
+from wildlife_det.data.lineage import hold_out_unseen, lineage_record, read_digests
+from wildlife_det.data.loading import data_record, load_data, names_by_split
 from wildlife_det.evaluation.metrics import SCORE_FLOOR, Evaluation, evaluate_images
 from wildlife_det.evaluation.plots import plot_history, plot_squares
 from wildlife_det.evaluation.report import save_figure, summary, write_report
@@ -28,7 +29,7 @@ from wildlife_det.models.profiling import profile_detector
 from wildlife_det.training import record
 from wildlife_det.training.assembly import Assembly, assemble, quiet_lightning
 from wildlife_det.training.hardware import is_launched, is_main_process
-from wildlife_det.training.recorder import CHECKPOINT, HISTORY, Recorder, read_checkpoint
+from wildlife_det.training.recorder import Recorder, read_checkpoint
 from wildlife_det.training.wandb_logging import log_results, wandb_logger
 from wildlife_det.weights.storage import load_detector
 
@@ -51,7 +52,7 @@ class Run:
     @property
     def metrics(self) -> dict[str, Any]:
         """Their validation figures."""
-        return json.loads((self.folder / "metrics.json").read_text(encoding="utf-8"))
+        return json.loads((self.folder / METRICS).read_text(encoding="utf-8"))
 
     @property
     def history(self) -> pd.DataFrame:
@@ -65,7 +66,7 @@ def run_training(config: dict[str, Any]) -> Run:
     checkpoint = _checkpoint_to_resume(folder) if config["resume"] else None
     state = read_checkpoint(checkpoint) if checkpoint else {"stopped_early": False, "finished_epochs": 0}
     trained = bool(state["stopped_early"] or state["finished_epochs"] >= config["trainer"]["max_epochs"])
-    if trained and record.read_run(folder)[1]["status"] == "finished":
+    if trained and read_run(folder)[1]["status"] == "finished":
         more = "" if state["stopped_early"] else "give a higher trainer.max_epochs, or "
         logger.info(f"The run in {folder} has finished. To train on, {more}start a new run with it as weights=.")
         return Run(folder)
@@ -77,7 +78,7 @@ def run_training(config: dict[str, Any]) -> Run:
     _check_same_data(config, facts["fingerprint"])
     inherited = _seen_before(config)
     data = hold_out_unseen(data, inherited)
-    facts |= {"splits": data_record(data)["splits"], **lineage_record(data, inherited)}
+    facts |= {"splits": names_by_split(data), **lineage_record(data, inherited)}
     if config["data"]["root"] is not None:
         config["data"]["root"] = str(Path(config["data"]["root"]).expanduser().resolve())
     parts = assemble(config, data, fingerprint=facts["fingerprint"], resuming=checkpoint is not None)
@@ -108,7 +109,7 @@ def _checkpoint_to_resume(folder: Path) -> Path | None:
     """None for a run that was stopped in its first epoch, and so starts again."""
     if (folder / CHECKPOINT).exists():
         return folder / CHECKPOINT
-    if (folder / "metrics.json").exists() or ((folder / HISTORY).exists() and len(Run(folder).history) > 1):
+    if (folder / METRICS).exists() or ((folder / HISTORY).exists() and len(Run(folder).history) > 1):
         raise UserError(f"{folder} has no {CHECKPOINT} to resume from. Start a new run with that folder as weights=.")
     return None
 
@@ -122,7 +123,7 @@ def _seen_before(config: dict[str, Any]) -> set[str]:
 
 def _check_same_data(config: dict[str, Any], fingerprint: str) -> None:
     earlier = config["resume"] or config["repeat"]
-    if earlier and record.read_run(Path(earlier))[1]["data_fingerprint"] != fingerprint:
+    if earlier and read_run(Path(earlier))[1]["data_fingerprint"] != fingerprint:
         raise UserError(
             f"The images or labels have changed since the run in {earlier}. Restore them, or start a new run;"
             " weights= carries over what that one learnt."

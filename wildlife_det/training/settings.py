@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from wildlife_det.core.errors import UserError, check_choice, check_number
+from wildlife_det.core.run_folder import read_run
 from wildlife_det.core.weights_path import find_weights
 from wildlife_det.training.module import MONITORS
-from wildlife_det.training.record import read_run
 from wildlife_det.training.wandb_logging import check_logger
 from wildlife_det.weights.building import named_components
 from wildlife_det.weights.storage import OWN_COMPONENTS, check_components, read_weights
@@ -36,11 +36,11 @@ def settle_config(config: dict[str, Any], typed: list[str]) -> dict[str, Any]:
         config = _from_weights(config, typed)
     elif "transfer" in typed:
         raise UserError("transfer= needs weights= to transfer from.")
-    if config["weights"] is None and not config["model"]["backbone"].get("pretrained"):
-        for key in {"pretrained_rate", "freeze_to_stride"}.intersection(typed):
-            raise UserError(
-                f"{key} has no effect on a network that starts from scratch. Leave it out, or give weights=."
-            )
+    from_scratch = config["weights"] is None and not config["model"]["backbone"].get("pretrained")
+    if from_scratch and (idle := [key for key in typed if key in ("pretrained_rate", "freeze_to_stride")]):
+        raise UserError(
+            f"{idle[0]} has no effect on a network that starts from scratch. Leave it out, or give weights=."
+        )
     _check(config)
     return config
 
@@ -107,5 +107,5 @@ def _check(config: Mapping[str, Any]) -> None:
     model = config["model"]
     shared = ("name", "levels", "activation", "box_loss", "nms", "width", "depth", "backbone", "neck", "head")
     for option, given, known in (("model", model, shared), ("model.nms", model["nms"], ("kind", "overlap"))):
-        for key in given.keys() - known:
-            raise UserError(f"{option}.{key} is not an option. Those under {option} are: {', '.join(known)}.")
+        if unknown := given.keys() - known:
+            raise UserError(f"{option}.{min(unknown)} is not an option. Those under {option} are: {', '.join(known)}.")

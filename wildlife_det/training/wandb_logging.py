@@ -16,11 +16,11 @@ from wildlife_det.core.errors import UserError, check_choice
 from wildlife_det.core.images import read_photo
 from wildlife_det.core.letterbox import resize
 from wildlife_det.core.run_figures import read_figures
+from wildlife_det.core.run_folder import BEST_WEIGHTS, read_run
 from wildlife_det.core.sweep_files import sweep_name
-from wildlife_det.core.weights_path import BEST_WEIGHTS
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import Evaluation
-from wildlife_det.training.record import read_run, update_record
+from wildlife_det.training.record import update_record
 from wildlife_det.training.wandb_account import has_account, import_wandb
 
 _OPTIONS = {"project", "entity", "group", "name", "tags", "mode"}
@@ -32,8 +32,10 @@ logger = logging.getLogger(__name__)
 
 def check_logger(options: Mapping[str, Any]) -> None:
     """Refuse ``logger`` options that nothing reads."""
-    for name in options.keys() - _OPTIONS:
-        raise UserError(f"logger.{name} is not an option. Those of logger=wandb are: {', '.join(sorted(_OPTIONS))}.")
+    if unknown := options.keys() - _OPTIONS:
+        raise UserError(
+            f"logger.{min(unknown)} is not an option. Those of logger=wandb are: {', '.join(sorted(_OPTIONS))}."
+        )
     if options and options.keys() != _OPTIONS:
         raise UserError("The logger options need logger=wandb.")
     if not options:

@@ -18,9 +18,10 @@ from wildlife_det.cli.overrides import uninterpolated
 from wildlife_det.cli.sweep.folder import locked, mark_job, read_job
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.messages import show_messages
+from wildlife_det.core.run_folder import CONFIG
 
 # The commands that have resume=, and the file that shows a folder to be ready for it.
-_RESUMABLE = {"train": "config.yaml", "predict": "job.json"}
+_RESUMABLE = {"train": CONFIG, "predict": "job.json"}
 
 logger = logging.getLogger(__name__)
 

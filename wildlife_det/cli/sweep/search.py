@@ -44,8 +44,8 @@ class Search:
             raise UserError("hydra.sweeper.direction follows from the objective. Set sweep.objective= instead.")
         if "hydra.sweeper.max_failure_rate" in typed:
             raise UserError("hydra.sweeper.max_failure_rate has no effect: a search goes on after a failed trial.")
-        for key in OmegaConf.select(plan.config, "sweep", default={}).keys() - {"objective"}:
-            raise UserError(f"sweep.{key} is not an option. The search's own are under hydra.sweeper.")
+        if unknown := OmegaConf.select(plan.config, "sweep", default={}).keys() - {"objective"}:
+            raise UserError(f"sweep.{min(unknown)} is not an option. The search's own are under hydra.sweeper.")
         for name in ("n_trials", "n_jobs"):
             check_number(f"hydra.sweeper.{name}", self.settings[name], low=1, whole=True)
         self.arguments = [*plan.parameters(plan.config, plan.arguments), *plan.arguments]
