@@ -1,7 +1,7 @@
 """What fp16 and INT8 cost in accuracy and gain in speed, on each CPU runtime. Use an idle machine.
 
-python experiments/int8_accuracy.py WEIGHTS AFRICAN_WILDLIFE
-python experiments/int8_accuracy.py WEIGHTS GLACIER_BAY_SEALS
+python experiments/int8_accuracy.py savanna AFRICAN_WILDLIFE
+python experiments/int8_accuracy.py seals   GLACIER_BAY_SEALS
 
 Each takes about two minutes, and replaces its model's section of int8_accuracy.md beside this file.
 """

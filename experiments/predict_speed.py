@@ -1,9 +1,9 @@
 """Speed and peak memory of ``predict``, at one and at ten times the input. Linux only; use an idle machine.
 
-python experiments/predict_speed.py video  WEIGHTS AFRICAN_WILDLIFE    1080p H.264, with and without annotation
-python experiments/predict_speed.py photos WEIGHTS AFRICAN_WILDLIFE    the validation JPEGs
-python experiments/predict_speed.py tiles  WEIGHTS GLACIER_BAY_SEALS   40-megapixel JPEGs
-python experiments/predict_speed.py sahi   WEIGHTS GLACIER_BAY_SEALS   one such JPEG, against SAHI
+python experiments/predict_speed.py video  savanna AFRICAN_WILDLIFE    1080p H.264, with and without annotation
+python experiments/predict_speed.py photos savanna AFRICAN_WILDLIFE    the validation JPEGs
+python experiments/predict_speed.py tiles  seals   GLACIER_BAY_SEALS   40-megapixel JPEGs
+python experiments/predict_speed.py sahi   seals   GLACIER_BAY_SEALS   one such JPEG, against SAHI
 
 Each takes a minute or two, and updates its part of predict_speed.json beside this file. Further arguments go to
 ``predict``. SAHI would bring a second OpenCV, so keep it apart, and name that folder in PYTHONPATH:

@@ -1,5 +1,5 @@
 # Lightning's Trainer arguments. Add others with +, as in +trainer.max_time=00:00:30:00.
-max_epochs: 30
+max_epochs: 40
 accelerator: auto
 devices: 1
 num_nodes: 1

@@ -12,7 +12,6 @@ from wildlife_det.inference.readers.names import match_names
 
 SIZES = {"a/1.JPG": (2000, 1000), "b/1.JPG": (2000, 1000), "2.jpg": (100, 100)}
 HEADER = "file,label,score,x_min,y_min,x_max,y_max\n"
-SHARED = Path(__file__).parents[3] / "shared/data/label-exports/megadetector-v1.1/expected_output_DRAFT.json"
 
 
 @pytest.fixture
@@ -82,10 +81,10 @@ def test_megadetector_failures_and_video(read):
     assert (result.tracks["a/1.JPG"].time_s.tolist(), result.tracks["a/1.JPG"].track.tolist()) == ([0.5], [-1])
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="needs the shared data")
-def test_a_real_megadetector_file():
-    images = json.loads(SHARED.read_text())["images"]
-    result = read_predictions(SHARED, sizes={image["file"]: (2000, 1000) for image in images})
+def test_a_real_megadetector_file(shared):
+    path = shared / "label-exports/megadetector-v1.1/expected_output_DRAFT.json"
+    images = json.loads(path.read_text())["images"]
+    result = read_predictions(path, sizes={image["file"]: (2000, 1000) for image in images})
     assert [len(found) for found in result.by_file.values()] == [len(image["detections"]) for image in images]
 
 

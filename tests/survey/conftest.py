@@ -8,14 +8,6 @@ from experiments.census_scenes import save_detections, save_photo
 
 
 @pytest.fixture
-def shared():
-    folder = Path(__file__).parents[3] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the real data is not here")
-    return folder
-
-
-@pytest.fixture
 def table():
     def read(path):
         with Path(path).open(encoding="utf-8", newline="") as file:

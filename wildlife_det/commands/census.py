@@ -1,12 +1,12 @@
 """Turn a flight's photos into a count, a map and a report.
 
 Example:
-  wildlife-det census source=flight weights=model output=first
-  wildlife-det census source=flight weights=model review=review.csv output=final
+  wildlife-det census source=flight weights=seals output=first
+  wildlife-det census source=flight weights=seals review=review.csv output=final
 
 Options:
   source=           a folder or pattern of photos, or of videos with their .SRT files
-  weights=          a .safetensors file, a run folder or an exported model
+  weights=          a .safetensors file, a run folder, an exported model, or savanna or seals
   predictions=      in place of weights: a predict folder, detections.csv, COCO results or MegaDetector JSON
   review=           the filled review.csv of an earlier run; corrects the totals and gives them a 95% interval
   output=           a new folder (default: one under outputs/)

@@ -5,7 +5,7 @@
 
 data.root=FOLDER   images and labels (data options: wildlife-det audit --help)
 split=val          train, val, test or all
-weights=           a run folder, a weights file or an exported model
+weights=           a run folder, a weights file, an exported model or a bundled model
 predictions=FILE   or our detections.csv, COCO results or MegaDetector JSON
 threshold=null     for precision, recall and counts; by default that of the weights, or else the best
 any_class=false    true scores the boxes whatever their class

@@ -1,11 +1,11 @@
 """Export weights for another runtime, and check that the export agrees with them.
 
 Example:
-  wildlife-det export weights=model
+  wildlife-det export weights=savanna
   wildlife-det export weights=outputs/my-run format=openvino precision=int8 data.root=my-animals
 
 Options:
-  weights=              a run folder or a .safetensors file
+  weights=              a run folder, a .safetensors file, or savanna or seals
   format=onnx           onnx, openvino or tensorrt
   precision=fp32        fp32, fp16 or int8
   data.root=            labelled images, on whose validation split the two are compared; int8 needs them, and

@@ -1,10 +1,10 @@
 """Find animals in photos, video or a live stream.
 
 Example:
-  wildlife-det predict weights=model source=my-photos
+  wildlife-det predict weights=savanna source=my-photos
 
 Options:
-  weights=            a .safetensors file, a run folder or an exported model
+  weights=            a .safetensors file, a run folder, an exported model, or savanna or seals
   source=             a photo, a video, a folder, a pattern such as 'cam*/*.jpg', a camera's number or a stream's URL
   output=             a new folder (default: one under outputs/)
   threshold=          the lowest score to report (default: the one saved with the weights)

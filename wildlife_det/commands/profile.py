@@ -1,7 +1,7 @@
 """Measure a network's size and speed, and write profile.json.
 
   wildlife-det profile model=yolov5s_gs num_classes=5 image_size=640
-  wildlife-det profile weights=model
+  wildlife-det profile weights=savanna
 
 model=compact     a preset, with any model options of train
 num_classes=1

@@ -13,11 +13,11 @@ Data
 Model
   model=compact           yolov5s, yolov5s_focus, yolov5s_se, yolov5s_gs, yolov3, yolov4, efficientdet_d0
   model/backbone=, model/neck=, model/head=, model/size=, model.levels=
-  weights=                start from a run or a weights file, also with other classes
+  weights=                start from a run, a weights file or a bundled model, also with other classes
   freeze_backbone=false
 
 Training
-  trainer.max_epochs=30, batch_size=16, optimizer=adamw, optimizer.lr=, seed=0
+  trainer.max_epochs=40, batch_size=16, optimizer=adamw, optimizer.lr=, seed=0
   trainer.devices=1       more for DDP
   experiment=NAME         a ready set of options
   logger=wandb            also log to Weights & Biases

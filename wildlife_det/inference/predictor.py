@@ -23,7 +23,7 @@ class Predictor:
     """A trained detector: call it with an image file or an RGB array.
 
     Args:
-        weights: A model file, a run or export folder, or an open backend.
+        weights: A model file, a run or export folder, the name of a bundled model, or an open backend.
         threshold: The lowest score to report. By default, the one saved with the weights.
         tile_size: How many pixels of a photo one tile spans; None to see photos whole; ``auto`` for what the
             weights were trained at.

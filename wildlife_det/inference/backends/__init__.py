@@ -29,7 +29,7 @@ def open_backend(weights: str | Path, *, device: str = "auto", allow: Collection
     """Open anything that ``weights=`` may name.
 
     Args:
-        weights: A model file, or a run or export folder.
+        weights: A model file, a run or export folder, or the name of a bundled model.
         device: ``auto``, ``cpu``, ``cuda``, ``cuda:1`` and so on.
         allow: Full names of the user's own components that the weights may build.
     """

@@ -1,0 +1,59 @@
+import csv
+import socket
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from wildlife_det import Predictor, evaluate, train
+from wildlife_det.cli.composition import compose_config, plain
+from wildlife_det.core.weights_path import find_weights
+from wildlife_det.weights.storage import read_weights
+
+NAMES = ("savanna", "seals")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_bundled_model_is_small_and_comes_from_its_experiment(name):
+    path = find_weights(name)
+    info, recipe = read_weights(path)[1], plain(compose_config("train", [f"experiment={name}", "data.root=x"]))
+    assert path.stat().st_size < 8e6
+    assert (info.model, info.image_size) == (recipe["model"], recipe["image_size"])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_bundled_model_predicts_offline(cli, monkeypatch, tmp_path, name):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it went to the network"))
+    (tmp_path / "cwd" / name).mkdir()  # a user's photos may well lie in a folder of this name
+    Image.new("RGB", (900, 600), (70, 90, 110)).save(f"{name}/empty.jpg")
+    cli("predict", f"weights={name}", f"source={name}", f"output={tmp_path / 'found'}")
+    with (tmp_path / "found/counts.csv").open(encoding="utf-8-sig") as file:
+        assert [(row["status"], row["total"]) for row in csv.DictReader(file)] == [("ok", "0")]
+
+
+def test_only_seals_cuts_a_large_photo_into_tiles():
+    assert [len(Predictor(name).windows(7808, 5120)) for name in NAMES] == [1, 14 * 9]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("savanna", [63.082, -19.852]), ("seals", [42.824, -12.943])])
+def test_released_weights_still_compute_the_same(name, expected):
+    backend = Predictor(name, device="cpu").backend
+    y, x, colour = np.indices((backend.info.image_size, backend.info.image_size, 3))
+    boxes, scores = backend(((x // 24 * 37 + y // 16 * 91 + colour * 50) % 256).astype(np.uint8)[None])
+    assert [np.mean(boxes[..., 2:] - boxes[..., :2]), np.log(scores).mean()] == pytest.approx(expected, rel=1e-3)
+
+
+def test_seals_scores_what_its_card_says(shared, tmp_path):
+    metrics = evaluate(
+        "weights=seals", f"data.root={shared / 'glacier-bay-seals'}", "plots=false", f"output={tmp_path}"
+    )
+    assert metrics["map"] == pytest.approx(0.621, abs=0.002)
+
+
+def test_training_starts_from_a_bundled_model(scenes, tmp_path):
+    short = ("image_size=64", "min_epoch_size=0", "trainer.max_epochs=1", "freeze_backbone=true", "plots=false")
+    run = train("weights=seals", f"data.root={scenes}", *short, f"output={tmp_path}")
+    start, end = (read_weights(path)[0] for path in (find_weights("seals"), run.weights))
+    assert all(
+        end[name].equal(start[name].to(end[name].dtype)) for name in start if name.startswith("backbone.network")
+    )
