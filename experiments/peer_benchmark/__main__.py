@@ -3,7 +3,7 @@
 Ultralytics is AGPL, so it gets an environment of its own, with the same releases of torch and the runtimes:
   python -m venv PEER && PEER/bin/pip install ultralytics onnx onnxslim onnxruntime openvino nncf
 
-  python experiments/peer_benchmark AFRICAN_WILDLIFE PEER/bin/python [PART ...] --weights RUN
+  python experiments/peer_benchmark AFRICAN_WILDLIFE PEER/bin/python [PART ...]
 
 Parts (by default the four timed ones, which take about 5 minutes together):
   prepare        make the models that the timed parts need. Not timed; done once, and kept in --work
@@ -11,7 +11,7 @@ Parts (by default the four timed ones, which take about 5 minutes together):
   throughput     from JPEG files to written results
   training       images a second
   start_up       a whole command on one photo
-  peer_accuracy  train --peer-model from scratch for --epochs, and add its score to accuracy.csv
+  accuracy       train --models for --epochs at --image-size, and add their scores to accuracy.csv
   report         only write results.md and the plot again, as every run does, from results.json and accuracy.csv
 """
 
@@ -31,15 +31,17 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("peer_python", type=Path)
     parser.add_argument("parts", nargs="*", metavar="PART")
-    parser.add_argument("--weights", required=True, help="our model, trained on that data")
+    parser.add_argument("--weights", default="savanna", help="our trained model")
     parser.add_argument("--peer-model", default="yolo26n")
-    parser.add_argument("--epochs", type=int, default=20, help="for peer_accuracy")
+    parser.add_argument("--models", nargs="*", help="for accuracy; by default every preset and --peer-model")
+    parser.add_argument("--epochs", type=int, default=6, help="for accuracy")
+    parser.add_argument("--image-size", type=int, default=192, help="for accuracy")
     parser.add_argument("--train-options", nargs="*", default=[], help="overrides for our side of training")
     parser.add_argument("--quick", action="store_true", help="a small run, to check the script")
     parser.add_argument("--work", type=Path, default=Path("outputs/peer-benchmark"))
     parser.add_argument("--results", type=Path, default=HERE, help="the folder of accuracy.csv and the results")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*TIMED, "prepare", "peer_accuracy", "report"}:
+    if unknown := set(options.parts) - {*TIMED, "prepare", "accuracy", "report"}:
         parser.error(f"unknown part: {', '.join(unknown)}")
 
     workshop, path = Workshop(options), options.results / "results.json"

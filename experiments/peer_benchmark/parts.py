@@ -12,6 +12,7 @@ import pandas as pd
 from workshop import PRESETS, Workshop
 
 import wildlife_det
+from wildlife_det.core.run_folder import read_run
 from wildlife_det.export.inputs import drawn_squares
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
 
@@ -90,17 +91,34 @@ def training(workshop: Workshop) -> Rows:
     return [row for row, _ in turns]
 
 
-def peer_accuracy(workshop: Workshop) -> None:
-    """The peer's boxes are scored by our evaluator, as ours are."""
-    options, data = workshop.options, workshop.copy_of_data()
-    with TemporaryDirectory() as folder:
-        detections = Path(folder, "detections.csv")
-        settings = {"model": options.peer_model, "size": COMMON_SIZE, "epochs": options.epochs}
-        workshop.run("peer", "accuracy", data=data / "data.yaml", detections=detections, **settings)
-        metrics = wildlife_det.evaluate(f"predictions={detections}", f"data.root={data}", f"output={folder}/scores")
-    row = {"model": options.peer_model, "image_size": COMMON_SIZE, "epochs": options.epochs, "start": "scratch"}
-    rows = [*workshop.accuracy().to_dict("records"), row | {key: round(metrics[key], 3) for key in ("map", "map_50")}]
-    pd.DataFrame(rows).drop_duplicates(list(row), keep="last").to_csv(options.results / "accuracy.csv", index=False)
+def accuracy(workshop: Workshop) -> None:
+    """Each side has its default recipe, and our evaluator scores both."""
+    options = workshop.options
+    for model in options.models or [*PRESETS, options.peer_model]:
+        with TemporaryDirectory() as folder:
+            start, metrics = (_train_preset if model in PRESETS else _train_peer)(workshop, model, Path(folder))
+        row = {"model": model, "image_size": options.image_size, "epochs": options.epochs, "start": start}
+        row |= {key: round(metrics[key], 3) for key in ("map", "map_50")}
+        table = pd.DataFrame([*workshop.accuracy().to_dict("records"), row])
+        table.drop_duplicates(["model", "image_size"], keep="last").to_csv(
+            options.results / "accuracy.csv", index=False
+        )
+
+
+def _train_preset(workshop: Workshop, model: str, folder: Path) -> tuple[str, dict[str, Any]]:
+    options = workshop.options
+    run = wildlife_det.train(
+        *(f"data.root={options.data}", f"model={model}", f"image_size={options.image_size}", f"output={folder}"),
+        *(f"trainer.max_epochs={options.epochs}", "trainer.check_val_every_n_epoch=4", "plots=false"),
+    )
+    return "ImageNet" if read_run(folder)[0]["model"]["backbone"].get("pretrained") else "scratch", run.metrics
+
+
+def _train_peer(workshop: Workshop, model: str, folder: Path) -> tuple[str, dict[str, Any]]:
+    data, detections = workshop.copy_of_data(), folder / "detections.csv"
+    settings = {"model": model, "size": workshop.options.image_size, "epochs": workshop.options.epochs}
+    workshop.run("peer", "accuracy", data=data / "data.yaml", detections=detections, **settings)
+    return "scratch", wildlife_det.evaluate(f"predictions={detections}", f"data.root={data}", f"output={folder}/scores")
 
 
 def _networks(workshop: Workshop) -> Rows:

@@ -98,7 +98,8 @@ def accuracy(model: str, data: str, size: int, epochs: int, detections: str) -> 
         for found in best.predict(Path(data).parent / "val/images", imgsz=size, conf=0.001, stream=True, verbose=False):
             columns = (found.boxes.cls.tolist(), found.boxes.conf.tolist(), found.boxes.xyxy.tolist())
             for label, score, box in zip(*columns, strict=True):
-                table.writerow([Path(found.path).name, found.names[int(label)], score, *box])
+                if box[0] < box[2] and box[1] < box[3]:  # a barely trained network turns some inside out
+                    table.writerow([Path(found.path).name, found.names[int(label)], score, *box])
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def _latency(rows: Rows, accuracy: pd.DataFrame, folder: Path) -> list[str]:
         f" {at_default['model']} at {at_default['size']} px, and {_ratio(at_ours, ours, 'ms')} times at the same size.",
     ]
     if table["map"].notna().any():
-        _plot(table.dropna(subset="map")).savefig(folder / PLOT, dpi=130)
+        _plot(table).savefig(folder / PLOT, dpi=130)
         blocks.append(f"![mAP50-95 against latency]({PLOT})")
     return blocks
 
@@ -110,6 +110,12 @@ def _plot(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(8, 5), layout="constrained")
     axes = figure.subplots()
     table = table.assign(ms=table["ms"].map(median))
+    unscored, table = table[table["map"].isna()], table.dropna(subset="map")
+    for number, row in enumerate(unscored[~unscored["model"].isin(table["model"])].itertuples()):
+        axes.axvline(row.ms, color="grey", linestyle=":", linewidth=1)
+        name = f"{row.model}, {row.image_size} px, not trained"
+        place = {"transform": axes.get_xaxis_transform(), "rotation": 90, "ha": "right"}
+        axes.text(row.ms, 0.03 + number % 2 * 0.5, name, fontsize=8, **place)
     for (side, from_scratch), rows in table.groupby(["side", table["start"] == "scratch"]):
         colour = "tab:blue" if side == "ours" else "tab:orange"
         label = f"{_SIDES[side]}, {'from scratch' if from_scratch else 'pretrained'}"
@@ -125,7 +131,7 @@ def _plot(table: pd.DataFrame) -> Figure:
     for row in table.sort_values("map", ascending=False).itertuples():
         for drop in range(0, 100, 11):  # each name goes down until it is clear of those before
             name = axes.annotate(
-                f"{row.model}, {row.image_size} px",
+                f"{row.model}, {row.image_size} px, {row.epochs:.0f} epochs",
                 (row.ms, row.map),
                 (12, -drop),
                 textcoords="offset points",

@@ -50,6 +50,11 @@ def test_seals_scores_what_its_card_says(shared, tmp_path):
     assert metrics["map"] == pytest.approx(0.621, abs=0.002)
 
 
+def test_savanna_exports_in_16_bits_without_data(cli):
+    cli("export", "weights=savanna", "format=openvino", "precision=fp16", "output=half")
+    assert Predictor("half").info.class_names == ("buffalo", "elephant", "rhino", "zebra")
+
+
 def test_training_starts_from_a_bundled_model(scenes, tmp_path):
     short = ("image_size=64", "min_epoch_size=0", "trainer.max_epochs=1", "freeze_backbone=true", "plots=false")
     run = train("weights=seals", f"data.root={scenes}", *short, f"output={tmp_path}")
