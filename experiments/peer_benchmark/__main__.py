@@ -5,7 +5,7 @@ Ultralytics is AGPL, so it gets an environment of its own, with the same release
 
   python experiments/peer_benchmark AFRICAN_WILDLIFE PEER/bin/python [PART ...]
 
-Parts (by default the four timed ones, which take about 5 minutes together):
+Parts (by default the four timed ones, which take about 9 minutes together):
   prepare        make the models that the timed parts need. Not timed; done once, and kept in --work
   latency        the network alone, for every preset
   throughput     from JPEG files to written results

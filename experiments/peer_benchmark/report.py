@@ -125,7 +125,7 @@ def _plot(table: pd.DataFrame) -> Figure:
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.margins(x=0.25, y=0.15)
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="upper left", fontsize=8)
     figure.draw_without_rendering()
     placed = []
     for row in table.sort_values("map", ascending=False).itertuples():

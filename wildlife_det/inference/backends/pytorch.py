@@ -12,6 +12,9 @@ from wildlife_det.models.detector import Detector, to_input
 from wildlife_det.models.folding import fold_batch_norm
 from wildlife_det.weights.storage import load_detector
 
+# On a CPU, a pass over more pixels than this is slower per image: its maps no longer fit in the memory that is reused.
+_CPU_PIXELS = 350_000
+
 
 class TorchBackend:
     """A detector in evaluation mode, run in float32 on the device where it lies."""
@@ -21,8 +24,11 @@ class TorchBackend:
         self.device = next(detector.parameters()).device
 
     def __call__(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        size = max(1, _CPU_PIXELS // squares.shape[1] ** 2) if self.device.type == "cpu" else len(squares)
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            boxes, scores = self.detector.decode(self.detector(to_input(torch.tensor(squares, device=self.device))))
+            parts = torch.tensor(squares, device=self.device).split(size)
+            outputs = [self.detector.decode(self.detector(to_input(part))) for part in parts]
+        boxes, scores = (torch.cat(each) for each in zip(*outputs, strict=True))
         return boxes.cpu().numpy(), scores.cpu().numpy()
 
 
