@@ -47,7 +47,7 @@ def test_seals_scores_what_its_card_says(shared, tmp_path):
     metrics = evaluate(
         "weights=seals", f"data.root={shared / 'glacier-bay-seals'}", "plots=false", f"output={tmp_path}"
     )
-    assert metrics["map"] == pytest.approx(0.621, abs=0.002)
+    assert metrics["map"] == pytest.approx(0.622, abs=0.002)
 
 
 def test_savanna_exports_in_16_bits_without_data(cli):
