@@ -5,7 +5,7 @@ python experiments/bundle.py RUN NAME
 
 import sys
 
-from wildlife_det.core.weights_path import BUNDLED_FOLDER, find_weights
+from wildlife_det.weights.finding import BUNDLED_FOLDER, find_weights
 from wildlife_det.weights.storage import read_weights, save_weights
 
 

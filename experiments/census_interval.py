@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy.special import stdtrit
 
-from wildlife_det.survey.estimation import estimate_total
-from wildlife_det.survey.sampling import draw_photos, importance
+from wildlife_det.survey.review.estimation import estimate_total
+from wildlife_det.survey.review.sampling import draw_photos, importance
 
 SURVEYS = 1000
 REVIEW_SIZES = (10, 20, 40, 100)

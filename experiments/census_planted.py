@@ -16,10 +16,10 @@ import numpy as np
 from PIL import Image
 
 from wildlife_det.core.detections import Detections
-from wildlife_det.survey.camera import Camera, Ground
-from wildlife_det.survey.flight import count_placed
-from wildlife_det.survey.matching import link_photos
-from wildlife_det.survey.metadata import read_shot
+from wildlife_det.survey.counting.photos import count_placed
+from wildlife_det.survey.geometry.camera import Camera, Ground
+from wildlife_det.survey.geometry.matching import link_photos
+from wildlife_det.survey.geometry.metadata import read_shot
 from wildlife_det.survey.records import Examined
 
 SIZE = (4000, 2250)

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from wildlife_det.api import census
-from wildlife_det.survey.estimation import estimate_total
-from wildlife_det.survey.sampling import draw_photos, importance, lots
+from wildlife_det.survey.review.estimation import estimate_total
+from wildlife_det.survey.review.sampling import draw_photos, importance, lots
 
 SEEDS = 1000
 

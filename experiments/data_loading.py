@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from wildlife_det.data.loading import load_data
+from wildlife_det.labels.loading import load_data
 
 
 def make_data(folder: Path, count: int, side: int) -> None:

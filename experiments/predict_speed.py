@@ -27,8 +27,8 @@ from PIL import Image
 from seal_scenes import join, shaking_pass, validation_tiles, write_video
 
 from wildlife_det import Predictor
-from wildlife_det.core.images import read_photo
 from wildlife_det.core.letterbox import resize
+from wildlife_det.io.images import read_photo
 
 FRAMES = 60
 

@@ -16,10 +16,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
-from wildlife_det.core.files import walk_files
-from wildlife_det.core.images import IMAGE_SUFFIXES, read_photo
-from wildlife_det.data.repeats import find_repeats
-from wildlife_det.data.scanning import scan_images
+from wildlife_det.io.files import walk_files
+from wildlife_det.io.images import IMAGE_SUFFIXES, read_photo
+from wildlife_det.labels.duplicates.finding import find_repeats
+from wildlife_det.labels.image_checks import scan_images
 
 PHOTOS = 40
 generator = np.random.default_rng(0)

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from wildlife_det.core.boxes import box_areas, clip_boxes
-from wildlife_det.core.images import read_photo
-from wildlife_det.data.loading import load_data
-from wildlife_det.data.records import Sample
+from wildlife_det.io.images import read_photo
+from wildlife_det.labels.loading import load_data
+from wildlife_det.labels.samples import Sample
 
 TILE = 640
 WATER = (70, 85, 90)

@@ -14,9 +14,9 @@ import numpy as np
 from seal_scenes import join, validation_tiles
 
 from wildlife_det import Predictor
-from wildlife_det.data.records import Sample
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import SCORE_FLOOR, evaluate_images
+from wildlife_det.labels.samples import Sample
 
 MARGINS = ((213, 371), (457, 101), (331, 533))
 

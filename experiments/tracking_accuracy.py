@@ -17,10 +17,10 @@ from seal_scenes import TILE, join, shaking_pass, validation_tiles, write_video
 
 from wildlife_det import Detections, Predictor
 from wildlife_det.core.boxes import pairwise_iou
-from wildlife_det.inference.video.frames import VideoFile
+from wildlife_det.inference.video.association import Tracker
 from wildlife_det.inference.video.motion import CameraMotion
-from wildlife_det.inference.video.tracker import Tracker
 from wildlife_det.inference.video.tracks import track_video
+from wildlife_det.io.video.decoding import VideoFile
 
 SIZE = (1200, TILE)
 SPEED = 64  # pixels a frame: more than a seal's length, and a seal is in view for 0.6 seconds

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import wildlife_det
 from wildlife_det.cli.main import main
-from wildlife_det.data.demo import write_scenes
+from wildlife_det.labels.demo import write_scenes
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run one to a core
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from wildlife_det.data.demo import write_scenes
+from wildlife_det.labels.demo import write_scenes
 
 nbformat = pytest.importorskip("nbformat")
 nbclient = pytest.importorskip("nbclient")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wildlife_det.data.demo import write_scenes
+from wildlife_det.labels.demo import write_scenes
 
 PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
 QUICK = ["image_size=64", "batch_size=8", "min_epoch_size=0", "trainer.max_epochs=1", "plots=false"]

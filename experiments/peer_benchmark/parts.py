@@ -12,9 +12,9 @@ import pandas as pd
 from workshop import PRESETS, Workshop
 
 import wildlife_det
-from wildlife_det.core.run_folder import read_run
 from wildlife_det.export.inputs import drawn_squares
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
+from wildlife_det.runs.folder import read_run
 
 Rows = list[dict[str, Any]]
 

@@ -21,13 +21,13 @@ import pandas as pd
 import torch
 
 import wildlife_det
-from wildlife_det.cli.composition import CONFIG_FOLDER, compose_config, plain
-from wildlife_det.core.weights_path import find_weights
-from wildlife_det.data.loading import load_data
+from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
 from wildlife_det.export.inputs import drawn_squares
 from wildlife_det.export.tracing import trace
+from wildlife_det.labels.loading import load_data
 from wildlife_det.models.detector import to_input
 from wildlife_det.weights.building import build_detector
+from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import read_weights
 
 HERE = Path(__file__).parent

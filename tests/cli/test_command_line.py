@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wildlife_det.cli.composition import CONFIG_FOLDER, compose_config, plain
 from wildlife_det.cli.dispatch import COMMANDS
+from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
 
 
 def test_help_lists_the_commands_without_loading_torch():

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.ops import nms
 
-from wildlife_det.core.images import Photo
 from wildlife_det.core.letterbox import letterbox
 from wildlife_det.core.nms import VOTING_SHARE, suppress
+from wildlife_det.core.photo import Photo
 
 
 def random_boxes(seed, count):

@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from wildlife_det.cli.composition import CONFIG_FOLDER
+from wildlife_det.config.composition import CONFIG_FOLDER
 from wildlife_det.core.boxes import pairwise_iou
 from wildlife_det.data.anchors import fit_anchors, reached_share
 from wildlife_det.data.augment.layout import Source, lay_out
 from wildlife_det.data.augment.settings import AugmentSettings
 from wildlife_det.data.augment.transforms import Transforms
 from wildlife_det.data.datamodule import WildlifeDataModule
-from wildlife_det.data.records import LabelledData, Sample
-from wildlife_det.data.scale import choose_tile_size
+from wildlife_det.labels.samples import LabelledData, Sample
+from wildlife_det.labels.tile_size import choose_tile_size
 
 NONE = yaml.safe_load((CONFIG_FOLDER / "augment" / "none.yaml").read_text())
 

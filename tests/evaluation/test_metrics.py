@@ -7,10 +7,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from wildlife_det import Detections
-from wildlife_det.data.records import Sample
 from wildlife_det.evaluation.errors import confusion_matrix, error_table
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import evaluate_images
+from wildlife_det.labels.samples import Sample
 
 NAMES = ("gnu", "kudu", "oryx")
 

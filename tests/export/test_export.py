@@ -11,7 +11,6 @@ from onnx import numpy_helper
 
 import wildlife_det
 from wildlife_det import Predictor
-from wildlife_det.data.loading import load_data
 from wildlife_det.export import pipeline
 from wildlife_det.export.conditioning import condition
 from wildlife_det.export.formats import FORMATS
@@ -20,6 +19,7 @@ from wildlife_det.export.parity import LIMITS, compare_outputs, disagreements
 from wildlife_det.export.quantisation import quantise
 from wildlife_det.inference.backends import open_backend
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
+from wildlife_det.labels.loading import load_data
 
 
 def read_parity(folder):

@@ -4,9 +4,9 @@ from PIL import Image
 
 from wildlife_det import UserError
 from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.data.records import Sample
 from wildlife_det.export.inputs import drawn_squares, squares_from
 from wildlife_det.export.parity import LIMITS, compare_outputs, disagreements
+from wildlife_det.labels.samples import Sample
 
 
 def network(score=0.002, shift=0.0):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from wildlife_det.cli.composition import CONFIG_FOLDER, compose_config, plain
+from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.export.inputs import drawn_squares
 from wildlife_det.models.detector import to_input

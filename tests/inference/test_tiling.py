@@ -7,8 +7,8 @@ from PIL import Image
 
 from tests.inference.blobs import RED, BlobBackend, scene
 from wildlife_det import Predictor, UserError
-from wildlife_det.core.images import Photo
 from wildlife_det.core.model_info import ModelInfo
+from wildlife_det.core.photo import Photo
 from wildlife_det.inference.tiling import tile_windows
 
 

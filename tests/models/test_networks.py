@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from wildlife_det import UserError
-from wildlife_det.cli.composition import CONFIG_FOLDER, compose_config, plain
+from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
 from wildlife_det.core.targets import PADDING, Targets
 from wildlife_det.models.folding import fold_batch_norm
 from wildlife_det.models.layers.context import SPP, SPPF

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from experiments.census_scenes import HOME, save_photo, to_degrees
-from wildlife_det.survey.camera import Camera, Ground, Shot, focal_in_pixels
-from wildlife_det.survey.metadata import read_shot
+from wildlife_det.survey.geometry.camera import Camera, Ground, Shot, focal_in_pixels
+from wildlife_det.survey.geometry.metadata import read_shot
 
 GROUND = Ground([HOME])
 BLANK = np.zeros((30, 40, 3), np.uint8)

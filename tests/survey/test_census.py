@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from experiments.census_scenes import FOCAL_MM, HOME, fly, save_detections, save_photo, to_degrees
 from tests.inference.blobs import ground, scene, use_blobs
 from tests.inference.clips import write_clip
-from wildlife_det.survey.camera import Ground
+from wildlife_det.survey.geometry.camera import Ground
 
 GREY = np.full((240, 320, 3), 90, np.uint8)
 FOCAL_PX = FOCAL_MM * 400 / np.hypot(36, 24)

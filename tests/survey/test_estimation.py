@@ -11,8 +11,8 @@ from experiments.census_interval import (
     randomly_sampled_surveys,
     reviewed_surveys,
 )
-from wildlife_det.survey.estimation import Estimate, estimate_total
-from wildlife_det.survey.sampling import draw_photos, importance, lots
+from wildlife_det.survey.review.estimation import Estimate, estimate_total
+from wildlife_det.survey.review.sampling import draw_photos, importance, lots
 
 
 def draw(detected, count, seed=0):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from experiments import census_planted
 from experiments.census_scenes import HOME, to_degrees
 from wildlife_det.core.detections import Detections
-from wildlife_det.survey.camera import Camera, Ground, Shot
-from wildlife_det.survey.flight import count_placed
-from wildlife_det.survey.matching import Link
-from wildlife_det.survey.ownership import share_ground
+from wildlife_det.survey.counting.photos import count_placed
+from wildlife_det.survey.geometry.camera import Camera, Ground, Shot
+from wildlife_det.survey.geometry.matching import Link
+from wildlife_det.survey.geometry.ownership import share_ground
 from wildlife_det.survey.records import Examined
 
 SIZE = (1600, 1200)

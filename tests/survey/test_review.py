@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.survey.review_file import ReviewFile
+from wildlife_det.survey.review.table import ReviewFile
 
 CLASSES = ["seal", "Sea lión"]
 CLEAN = "file,seal,Sea lión,draw\nbaía/a 1.jpg,1234,0,n40-s0-ab\n'=b.jpg,3,2,n40-s0-ab\n"

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 from wildlife_det import evaluate, train
-from wildlife_det.data.demo import write_scenes
+from wildlife_det.labels.demo import write_scenes
 from wildlife_det.training.progress import Progress
 
 FIVE_EPOCHS = ["trainer.max_epochs=5", "min_epoch_size=48", "augment.mosaic_off=0.4"]

@@ -7,7 +7,7 @@ import yaml
 from safetensors.torch import load_file
 
 from wildlife_det import Predictor, evaluate, train
-from wildlife_det.cli.composition import compose_config, plain
+from wildlife_det.config.composition import compose_config, plain
 from wildlife_det.training.cpu_speed import speed_up_depthwise
 from wildlife_det.training.starting_point import starting_detector
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from wildlife_det import UserError, load_runs
-from wildlife_det.data.demo import write_scenes
+from wildlife_det.labels.demo import write_scenes
 from wildlife_det.training.recorder import Recorder
 
 wandb = pytest.importorskip("wandb")

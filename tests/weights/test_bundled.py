@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from wildlife_det import Predictor, evaluate, train
-from wildlife_det.cli.composition import compose_config, plain
-from wildlife_det.core.weights_path import find_weights
+from wildlife_det.config.composition import compose_config, plain
+from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import read_weights
 
 NAMES = ("savanna", "seals")

@@ -11,7 +11,7 @@ from scipy import stats
 from wildlife_det.analysis.runs import load_runs
 from wildlife_det.analysis.variants import name_variants
 from wildlife_det.core.errors import UserError, check_choice, check_number
-from wildlife_det.core.run_figures import HIGHER_IS_BETTER, LOWER_IS_BETTER
+from wildlife_det.runs.metrics import HIGHER_IS_BETTER, LOWER_IS_BETTER
 
 
 def compare_runs(

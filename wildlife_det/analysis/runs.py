@@ -11,9 +11,9 @@ import pandas as pd
 
 from wildlife_det.analysis.variants import flatten, name_variants, typed_options
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.run_figures import read_figures
-from wildlife_det.core.run_folder import CONFIG, RECORD, read_run
-from wildlife_det.core.sweep_files import JOB_RECORD, SWEEP_RECORD, read_record, sweep_name
+from wildlife_det.runs.folder import CONFIG, RECORD, read_run
+from wildlife_det.runs.metrics import read_figures
+from wildlife_det.runs.sweep_records import JOB_RECORD, SWEEP_RECORD, read_record, sweep_name
 
 SCORES = ("map", "map_50", "precision", "recall", "f1", "count_mae", "count_bias", "threshold")
 COSTS = ("parameters", "gflops", "size_mb", "latency_ms", "fps", "epochs", "best_epoch", "train_seconds")

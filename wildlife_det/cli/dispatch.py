@@ -21,7 +21,7 @@ COMMANDS = {
 
 def run_command(command: str, overrides: Sequence[str], config_dir: str | Path | None = None) -> Any:
     """Compose a command's config, run it, and return its result."""
-    from wildlife_det.cli.composition import compose_config  # Hydra loads only when needed, so --help is instant
+    from wildlife_det.config.composition import compose_config  # Hydra loads only when needed, so --help is instant
 
     show_messages()
     config = compose_config(command, overrides, config_dir)

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     show_messages()
     try:
         if options.multirun:
-            from wildlife_det.cli.multirun import run_multirun
+            from wildlife_det.sweeps.multirun import run_multirun
 
             return run_multirun(options.command, options.overrides, options.config_dir)
         run_command(options.command, options.overrides, options.config_dir)

@@ -29,13 +29,13 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from wildlife_det.core.errors import check_number
-from wildlife_det.core.files import claim_output, write_json
-from wildlife_det.core.spreadsheet import to_cell
-from wildlife_det.data.audit import audit_report, input_sides
-from wildlife_det.data.audit_plots import plot_audit
-from wildlife_det.data.loading import load_data
-from wildlife_det.data.records import LabelledData
-from wildlife_det.data.scale import choose_tile_size
+from wildlife_det.io.files import claim_output, write_json
+from wildlife_det.io.spreadsheet import to_cell
+from wildlife_det.labels.audit.plots import plot_audit
+from wildlife_det.labels.audit.report import audit_report, input_sides
+from wildlife_det.labels.loading import load_data
+from wildlife_det.labels.samples import LabelledData
+from wildlife_det.labels.tile_size import choose_tile_size
 
 _MOST_CLASSES = 40
 

@@ -37,19 +37,19 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from wildlife_det.commands.census_inputs import Inputs, read_frame
 from wildlife_det.core.errors import UserError, check_number
-from wildlife_det.core.files import claim_output
 from wildlife_det.inference.predictor import Predictor
-from wildlife_det.inference.readers.origin import job_settings
-from wildlife_det.inference.sources import find_files, is_live
-from wildlife_det.survey.flight import count_photos
+from wildlife_det.io.files import claim_output
+from wildlife_det.io.sources import find_files, is_live
+from wildlife_det.jobs.census_inputs import Inputs, read_frame
+from wildlife_det.jobs.origin import job_settings
+from wildlife_det.survey.counting.photos import count_photos
+from wildlife_det.survey.counting.videos import count_videos
 from wildlife_det.survey.records import Census, Placing
-from wildlife_det.survey.report import format_area, format_number, plural, write_report
+from wildlife_det.survey.report.document import format_area, format_number, plural, write_report
 from wildlife_det.survey.results import Total, make_totals, write_results
-from wildlife_det.survey.review import review_census
-from wildlife_det.survey.review_file import ReviewFile
-from wildlife_det.survey.tracks import count_videos
+from wildlife_det.survey.review.correction import review_census
+from wildlife_det.survey.review.table import ReviewFile
 
 _JSON_THRESHOLD = 0.2  # such files hold every faint guess, to be cut by whoever reads them
 _DEFAULTS = {"tile_size": "auto", "stride": 1, "device": "auto", "ground_height": 0, "align": True}

@@ -18,9 +18,9 @@ from pathlib import Path
 from omegaconf import DictConfig, OmegaConf
 
 from wildlife_det.core.errors import UserError, check_choice
-from wildlife_det.core.files import OUTPUT_MARKER, claim_output
-from wildlife_det.data.loading import load_data
-from wildlife_det.data.writing import WRITERS
+from wildlife_det.io.files import OUTPUT_MARKER, claim_output
+from wildlife_det.labels.formats.writing import WRITERS
+from wildlife_det.labels.loading import load_data
 
 logger = logging.getLogger(__name__)
 

@@ -21,14 +21,14 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from wildlife_det.cli.composition import plain
-from wildlife_det.cli.overrides import typed_keys
+from wildlife_det.config.composition import plain
+from wildlife_det.config.overrides import typed_keys
 from wildlife_det.core.errors import UserError, check_choice, check_number
-from wildlife_det.core.files import check_output_is_free, claim_output
 from wildlife_det.evaluation.metrics import evaluate_images
 from wildlife_det.evaluation.report import summary, write_report
 from wildlife_det.evaluation.scoring import align_classes
 from wildlife_det.evaluation.sources import score_predictions, score_weights
+from wildlife_det.io.files import check_output_is_free, claim_output
 
 logger = logging.getLogger(__name__)
 

@@ -24,15 +24,15 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from wildlife_det.cli.composition import plain
-from wildlife_det.cli.overrides import typed_keys
+from wildlife_det.config.composition import plain
+from wildlife_det.config.overrides import typed_keys
 from wildlife_det.core.errors import UserError, check_choice, check_number
-from wildlife_det.core.files import check_output_is_free, claim_output
-from wildlife_det.core.weights_path import find_weights
-from wildlife_det.data.loading import load_data
 from wildlife_det.export.formats import FORMATS
 from wildlife_det.export.parity import LIMITS
 from wildlife_det.export.pipeline import PARITY, Settings, export_detector
+from wildlife_det.io.files import check_output_is_free, claim_output
+from wildlife_det.labels.loading import load_data
+from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import load_detector
 
 logger = logging.getLogger(__name__)

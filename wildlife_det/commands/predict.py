@@ -37,15 +37,15 @@ from pathlib import Path
 
 from omegaconf import DictConfig, OmegaConf
 
-from wildlife_det.cli.composition import CONFIG_FOLDER
+from wildlife_det.config.composition import CONFIG_FOLDER
 from wildlife_det.core.errors import UserError, check_choice, check_number
-from wildlife_det.core.files import claim_output
-from wildlife_det.core.weights_path import find_weights
-from wildlife_det.inference.job import Job, Settings
 from wildlife_det.inference.predictor import Predictor
-from wildlife_det.inference.running import run_job
-from wildlife_det.inference.shards import find_shards, merge_shards, shard_of
-from wildlife_det.inference.sources import find_files, is_live, is_video
+from wildlife_det.io.files import claim_output
+from wildlife_det.io.sources import find_files, is_live, is_video
+from wildlife_det.jobs.folder import Job, Settings
+from wildlife_det.jobs.running import run_job
+from wildlife_det.jobs.shards import find_shards, merge_shards, shard_of
+from wildlife_det.weights.finding import find_weights
 
 log = logging.getLogger(__name__)
 
@@ -73,9 +73,9 @@ def _start(config: DictConfig) -> Path:
     with ExitStack() as stack:
         live, names = None, files.names if files else []
         if files is None:
-            from wildlife_det.inference.video.live import LiveSource
+            from wildlife_det.io.video.live import LiveSource
 
-            import_module("wildlife_det.inference.video.outputs")  # now, so that no frames are lost while it loads
+            import_module("wildlife_det.jobs.videos")  # now, so that no frames are lost while it loads
             live = stack.enter_context(LiveSource(source, stride=config.stride, duration_s=config.duration_s))
             source, names = live.address, [live.name]
         share = shard_of(names, config.shard or 0, config.shards)

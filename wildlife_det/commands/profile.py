@@ -16,14 +16,14 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from wildlife_det.cli.composition import plain
-from wildlife_det.cli.overrides import typed_keys
+from wildlife_det.config.composition import plain
+from wildlife_det.config.overrides import typed_keys
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.files import claim_output, write_json
-from wildlife_det.core.weights_path import find_weights
 from wildlife_det.inference.backends.pytorch import choose_device
+from wildlife_det.io.files import claim_output, write_json
 from wildlife_det.models.profiling import profile_detector
 from wildlife_det.weights.building import build_detector
+from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import load_detector
 
 logger = logging.getLogger(__name__)

@@ -30,8 +30,8 @@ Add -m to sweep, as in: wildlife-det train -m data.root=my-animals model=compact
 
 from omegaconf import DictConfig
 
-from wildlife_det.cli.composition import plain
-from wildlife_det.cli.overrides import typed_keys
+from wildlife_det.config.composition import plain
+from wildlife_det.config.overrides import typed_keys
 from wildlife_det.training.run import Run, run_training
 from wildlife_det.training.settings import settle_config
 

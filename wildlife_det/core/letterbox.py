@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from wildlife_det.core.boxes import clip_boxes
-from wildlife_det.core.images import Photo
+from wildlife_det.core.photo import Photo
 
 PAD_VALUE = 114
 

@@ -1,1 +1,1 @@
-"""Labelled images: reading, checking, splitting and feeding them to training."""
+"""Feeding labelled images to torch: the data module, its data sets and augmentation."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans
 
 from wildlife_det.core.boxes import box_sizes
-from wildlife_det.data.records import Sample
+from wildlife_det.labels.samples import Sample
 
 _MOST_BOXES = 5000
 

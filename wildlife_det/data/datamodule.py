@@ -10,10 +10,10 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from wildlife_det.data.augment.settings import AugmentSettings
-from wildlife_det.data.dataset import EpochPlan, TrainingSquares, collate, squares_per_photo
-from wildlife_det.data.records import LabelledData
-from wildlife_det.data.scored_photos import ScoredPhotos
-from wildlife_det.data.source_cache import SourceCache
+from wildlife_det.data.photo_cache import SourceCache
+from wildlife_det.data.training_set import EpochPlan, TrainingSquares, collate, squares_per_photo
+from wildlife_det.data.validation_set import ScoredPhotos
+from wildlife_det.labels.samples import LabelledData
 
 
 class WildlifeDataModule(LightningDataModule):

@@ -7,7 +7,7 @@ import numpy as np
 
 from wildlife_det.core.boxes import box_areas, pairwise_intersection, pairwise_iou
 from wildlife_det.core.detections import Detections
-from wildlife_det.data.records import Sample
+from wildlife_det.labels.samples import Sample
 
 MATCH_IOU = 0.5
 UNMATCHED = -1

@@ -13,9 +13,9 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from wildlife_det.core.drawing import class_colour, draw_boxes
-from wildlife_det.core.images import UnreadableImageError, read_photo
 from wildlife_det.evaluation.errors import confusion_matrix, error_table
 from wildlife_det.evaluation.metrics import RECALL_STEPS, Evaluation
+from wildlife_det.io.images import UnreadableImageError, read_photo
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from wildlife_det.core.files import replacing, write_json, write_text
-from wildlife_det.core.run_folder import METRICS
-from wildlife_det.core.spreadsheet import to_cell
 from wildlife_det.evaluation.errors import error_table
 from wildlife_det.evaluation.metrics import Evaluation
 from wildlife_det.evaluation.plots import plot_confusion, plot_precision_recall, plot_worst
+from wildlife_det.io.files import replacing, write_json, write_text
+from wildlife_det.io.spreadsheet import to_cell
+from wildlife_det.runs.folder import METRICS
 
 _COLUMNS = {
     "true_count": "labelled",

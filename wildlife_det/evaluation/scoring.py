@@ -8,11 +8,11 @@ from tqdm import tqdm
 
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.images import Photo
-from wildlife_det.data.records import Sample
-from wildlife_det.data.scored_photos import ScoredPhotos
+from wildlife_det.core.photo import Photo
+from wildlife_det.data.validation_set import ScoredPhotos
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.inference.predictor import Predictor
+from wildlife_det.labels.samples import Sample
 
 
 def detect_batch(predictor: Predictor, batch: Mapping[int, Photo | None]) -> dict[int, Detections]:

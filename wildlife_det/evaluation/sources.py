@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.run_folder import read_run
-from wildlife_det.core.weights_path import find_weights
-from wildlife_det.data.lineage import hold_out_unseen, read_digests, share_present
-from wildlife_det.data.loading import load_data
-from wildlife_det.data.records import LabelledData, Sample
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import SCORE_FLOOR
 from wildlife_det.evaluation.scoring import detect_samples
 from wildlife_det.inference.backends import open_backend
 from wildlife_det.inference.predictor import Predictor
-from wildlife_det.inference.readers import read_predictions
+from wildlife_det.labels.loading import load_data
+from wildlife_det.labels.samples import LabelledData, Sample
+from wildlife_det.labels.splits.lineage import hold_out_unseen, read_digests, share_present
+from wildlife_det.results.predictions import read_predictions
+from wildlife_det.runs.folder import read_run
+from wildlife_det.weights.finding import find_weights
 
 Outcome = tuple[LabelledData, list[Scored], float | None]
 _SPLIT_OPTIONS = ("split_ratio", "split_seed", "keep_splits", "group_by", "group_pattern")

@@ -9,9 +9,9 @@ from wildlife_det.core.boxes import box_centres
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.letterbox import letterbox, resize
 from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.data.records import Sample
-from wildlife_det.data.scored_photos import ScoredPhotos
+from wildlife_det.data.validation_set import ScoredPhotos
 from wildlife_det.inference.tiling import TILE_OVERLAP, cut_tile, tile_windows
+from wildlife_det.labels.samples import Sample
 
 
 def squares_from(samples: Sequence[Sample], info: ModelInfo, count: int) -> np.ndarray:

@@ -7,11 +7,11 @@ import numpy as np
 
 from wildlife_det.core.boxes import box_sizes
 from wildlife_det.core.errors import UserError
-from wildlife_det.data.records import Sample
 from wildlife_det.evaluation.metrics import SCORE_FLOOR, evaluate_images
 from wildlife_det.evaluation.scoring import align_classes, detect_samples
 from wildlife_det.inference.backends import Backend
 from wildlife_det.inference.predictor import Predictor
+from wildlife_det.labels.samples import Sample
 
 LIMITS = {
     "fp32": {"score_error": 0.01, "box_error": 0.001},

@@ -7,9 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.files import write_json
 from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.data.records import LabelledData
 from wildlife_det.export.formats import FORMATS
 from wildlife_det.export.inputs import drawn_squares, squares_from
 from wildlife_det.export.parity import LIMITS, compare_accuracy, compare_outputs, disagreements
@@ -17,6 +15,8 @@ from wildlife_det.export.quantisation import quantise
 from wildlife_det.export.tracing import trace
 from wildlife_det.inference.backends import Backend, open_backend
 from wildlife_det.inference.backends.pytorch import TorchBackend
+from wildlife_det.io.files import write_json
+from wildlife_det.labels.samples import LabelledData
 from wildlife_det.models.detector import Detector
 
 PARITY = "parity.json"

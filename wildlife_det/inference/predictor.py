@@ -10,11 +10,12 @@ import numpy as np
 from wildlife_det.core.boxes import box_areas
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError, check_number
-from wildlife_det.core.images import Photo, read_for_network
 from wildlife_det.core.letterbox import Placement, letterbox, resize
 from wildlife_det.core.nms import VOTING_SHARE, suppress
+from wildlife_det.core.photo import Photo
 from wildlife_det.inference.backends import Backend, open_backend
 from wildlife_det.inference.tiling import JOIN_SCORE, TILE_OVERLAP, cut_tile, merge_tiles, tile_windows
+from wildlife_det.io.images import read_for_network
 
 MAX_TILES = 4096
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wildlife_det.core.boxes import box_sizes, pairwise_intersection, pairwise_iou
 from wildlife_det.core.detections import Detections
-from wildlife_det.core.images import Photo
+from wildlife_det.core.photo import Photo
 
 TILE_OVERLAP = 0.125
 

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from wildlife_det.core.detections import Detections
-from wildlife_det.survey.camera import Camera, Ground
+from wildlife_det.survey.geometry.camera import Camera, Ground
 
 
 @dataclass(frozen=True, eq=False)

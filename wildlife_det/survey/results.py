@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import shapely
 
-from wildlife_det.core.files import write_json, write_text
-from wildlife_det.core.spreadsheet import to_cell
+from wildlife_det.io.files import write_json, write_text
+from wildlife_det.io.spreadsheet import to_cell
 from wildlife_det.survey.records import Census
-from wildlife_det.survey.review import Review
-from wildlife_det.survey.review_file import review_header
+from wildlife_det.survey.review.correction import Review
+from wildlife_det.survey.review.table import review_header
 
 _DEGREE_DECIMALS = 7  # a centimetre
 

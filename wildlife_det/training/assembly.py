@@ -17,8 +17,8 @@ from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.data.anchors import input_box_sizes
 from wildlife_det.data.augment.settings import AugmentSettings
 from wildlife_det.data.datamodule import WildlifeDataModule
-from wildlife_det.data.records import LabelledData
-from wildlife_det.data.scale import choose_tile_size
+from wildlife_det.labels.samples import LabelledData
+from wildlife_det.labels.tile_size import choose_tile_size
 from wildlife_det.training.hardware import loader_workers, resolve_trainer
 from wildlife_det.training.module import DetectionModule
 from wildlife_det.training.optimisation import Schedule

@@ -10,14 +10,14 @@ from torch import Tensor, distributed
 
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.images import Photo
 from wildlife_det.core.model_info import ModelInfo
+from wildlife_det.core.photo import Photo
 from wildlife_det.core.targets import Targets
-from wildlife_det.data.records import Sample
 from wildlife_det.evaluation.metrics import SCORE_FLOOR, evaluate_images
 from wildlife_det.evaluation.scoring import detect_batch, pair_up
 from wildlife_det.inference.backends.pytorch import TorchBackend
 from wildlife_det.inference.predictor import Predictor
+from wildlife_det.labels.samples import Sample
 from wildlife_det.models.detector import Detector, to_input
 from wildlife_det.training.cpu_speed import keep_freed_memory, speed_up_depthwise
 from wildlife_det.training.optimisation import Schedule, parameter_groups

@@ -13,8 +13,8 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.files import replacing, write_text
-from wildlife_det.core.run_folder import BEST_WEIGHTS, CHECKPOINT, HISTORY
+from wildlife_det.io.files import replacing, write_text
+from wildlife_det.runs.folder import BEST_WEIGHTS, CHECKPOINT, HISTORY
 from wildlife_det.training.module import DetectionModule
 from wildlife_det.weights.storage import save_weights
 

@@ -15,22 +15,22 @@ import torch
 from torch.multiprocessing import ProcessRaisedException
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.files import check_output_is_free, claim_output, write_json
-from wildlife_det.core.run_folder import BEST_WEIGHTS, CHECKPOINT, DATA_RECORD, HISTORY, METRICS, read_run
-from wildlife_det.core.weights_path import find_weights
-from wildlife_det.data.lineage import hold_out_unseen, lineage_record, read_digests
-from wildlife_det.data.loading import data_record, load_data, names_by_split
 from wildlife_det.evaluation.metrics import SCORE_FLOOR, Evaluation, evaluate_images
 from wildlife_det.evaluation.plots import plot_history, plot_squares
 from wildlife_det.evaluation.report import save_figure, summary, write_report
 from wildlife_det.evaluation.scoring import detect_samples
 from wildlife_det.inference.predictor import Predictor
+from wildlife_det.io.files import check_output_is_free, claim_output, write_json
+from wildlife_det.labels.loading import data_record, load_data, names_by_split
+from wildlife_det.labels.splits.lineage import hold_out_unseen, lineage_record, read_digests
 from wildlife_det.models.profiling import profile_detector
-from wildlife_det.training import record
+from wildlife_det.runs import provenance as record
+from wildlife_det.runs.folder import BEST_WEIGHTS, CHECKPOINT, DATA_RECORD, HISTORY, METRICS, read_run
 from wildlife_det.training.assembly import Assembly, assemble, quiet_lightning
 from wildlife_det.training.hardware import is_launched, is_main_process
 from wildlife_det.training.recorder import Recorder, read_checkpoint
 from wildlife_det.training.wandb_logging import log_results, wandb_logger
+from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import load_detector
 
 _OUT_OF_MEMORY = "The GPU ran out of memory. Train again with a lower batch_size or image_size."

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from wildlife_det.core.errors import UserError, check_choice, check_number
-from wildlife_det.core.run_folder import read_run
-from wildlife_det.core.weights_path import find_weights
+from wildlife_det.runs.folder import read_run
 from wildlife_det.training.module import MONITORS
 from wildlife_det.training.wandb_logging import check_logger
 from wildlife_det.weights.building import named_components
+from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import OWN_COMPONENTS, check_components, read_weights
 
 # What may change when a run goes on or is repeated: where it runs and where its data now lies.

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from wildlife_det.core.errors import UserError, check_choice
-from wildlife_det.core.weights_path import find_weights
 from wildlife_det.data.anchors import fit_anchors, reached_share
 from wildlife_det.models.detector import Detector
 from wildlife_det.weights.building import build_detector
+from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import read_weights
 
 # Anchors that reach fewer of the boxes than this are replaced.

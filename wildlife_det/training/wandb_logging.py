@@ -13,14 +13,14 @@ import numpy as np
 from lightning.pytorch.loggers import WandbLogger
 
 from wildlife_det.core.errors import UserError, check_choice
-from wildlife_det.core.images import read_photo
 from wildlife_det.core.letterbox import resize
-from wildlife_det.core.run_figures import read_figures
-from wildlife_det.core.run_folder import BEST_WEIGHTS, read_run
-from wildlife_det.core.sweep_files import sweep_name
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import Evaluation
-from wildlife_det.training.record import update_record
+from wildlife_det.io.images import read_photo
+from wildlife_det.runs.folder import BEST_WEIGHTS, read_run
+from wildlife_det.runs.metrics import read_figures
+from wildlife_det.runs.provenance import update_record
+from wildlife_det.runs.sweep_records import sweep_name
 from wildlife_det.training.wandb_account import has_account, import_wandb
 
 _OPTIONS = {"project", "entity", "group", "name", "tags", "mode"}

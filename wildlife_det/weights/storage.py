@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.files import replacing
 from wildlife_det.core.model_info import METADATA_KEY, ModelInfo
+from wildlife_det.io.files import replacing
 from wildlife_det.models.detector import Detector
 from wildlife_det.weights.building import build_detector
 

@@ -4,9 +4,9 @@ import pytest
 
 from tests.inference.blobs import ground, scene
 from wildlife_det import Detections
-from wildlife_det.core.images import Photo
+from wildlife_det.core.photo import Photo
+from wildlife_det.inference.video.association import Tracker
 from wildlife_det.inference.video.motion import CameraMotion
-from wildlife_det.inference.video.tracker import Tracker
 
 
 def follow(frames, rate=30):

@@ -10,7 +10,7 @@ import numpy as np
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.core.weights_path import find_weights
+from wildlife_det.weights.finding import find_weights
 
 _MODULE_BY_SUFFIX = {".safetensors": "pytorch", ".onnx": "onnx", ".xml": "openvino", ".engine": "tensorrt"}
 

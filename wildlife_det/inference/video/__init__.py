@@ -1,1 +1,1 @@
-"""Video files and live sources: frames, tracking and their outputs. Loaded only when a video is met."""
+"""Tracking animals through a video."""

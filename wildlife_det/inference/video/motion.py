@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from wildlife_det.core.images import Photo
 from wildlife_det.core.letterbox import resize
+from wildlife_det.core.photo import Photo
 
 _LONG_SIDE = 480
 _LEAST_POINTS = 12

@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 
 from wildlife_det.core.detections import Detections
+from wildlife_det.core.video_frame import TrackedFrame
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.inference.prefetch import prefetched
-from wildlife_det.inference.tracked import TrackedFrame
-from wildlife_det.inference.video.frames import Frame, VideoFile
+from wildlife_det.inference.video.association import Tracker
 from wildlife_det.inference.video.motion import CameraMotion
-from wildlife_det.inference.video.tracker import Tracker
+from wildlife_det.io.video.decoding import Frame, VideoFile
 
 _WEAK_SCORE = 0.1  # detections from here to the threshold keep a track alive, and are not reported
 

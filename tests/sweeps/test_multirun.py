@@ -1,0 +1,269 @@
+import csv
+import gc
+import json
+import os
+import sys
+import weakref
+from pathlib import Path
+
+import pytest
+import yaml
+from filelock import FileLock
+from omegaconf import OmegaConf
+
+from wildlife_det import load_runs
+from wildlife_det.commands import train
+from wildlife_det.labels.demo import write_scenes
+from wildlife_det.training.recorder import Recorder
+
+
+@pytest.fixture(scope="module")
+def odd_scenes(tmp_path_factory):
+    return write_scenes(tmp_path_factory.mktemp("data") / "scenes (1), é", train=8, val=4)
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """Puts a quick, scored stand-in for training in its place, and gathers the config of each call."""
+
+    class Calls(list):
+        interrupt_at = None
+
+    calls = Calls()
+
+    def run(config):
+        OmegaConf.resolve(config)
+        calls.append(config)
+        if len(calls) == calls.interrupt_at:
+            Path(config.output, "half.txt").write_text("half")
+            raise KeyboardInterrupt
+        if config.batch_size == 13:
+            raise RuntimeError("out of luck")
+        scores = {"map": 1 - abs(config.optimizer.lr - 0.3), "count_mae": config.optimizer.lr}
+        Path(config.output, "metrics.json").write_text(json.dumps(scores))
+
+    monkeypatch.setattr(train, "run", run)
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # slow, and these jobs hold nothing
+    return calls
+
+
+def statuses(folder):
+    with Path(folder, "jobs.csv").open(encoding="utf-8") as file:
+        return [row["status"] for row in csv.DictReader(file)]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def own_config(name, text):
+    path = Path("mine", f"{name}.yaml")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"# @package _global_\n{text}\n")
+
+
+def test_an_interrupted_sweep_skips_what_finished_and_resumes_the_broken_job(cli, quick, odd_scenes, monkeypatch):
+    trained, modules, record_epoch = [], [], Recorder.on_train_epoch_end
+
+    def watch(self, trainer, module):
+        record_epoch(self, trainer, module)
+        assert all(earlier() in (None, module) for earlier in modules), "an earlier job's network is still held"
+        modules.append(weakref.ref(module))
+        trained.append((self.folder.name, trainer.current_epoch))
+        if len(trained) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Recorder, "on_train_epoch_end", watch)
+    command = [
+        "train",
+        "-m",
+        *quick,
+        f"data.root={odd_scenes}",
+        "trainer.max_epochs=2",
+        "seed=4,5",
+        "output=a b,[c]=${d}",
+    ]
+    assert "To go on, run the same command" in cli(*command, status=130).out
+    assert statuses("a b,[c]=${d}") == ["finished", "interrupted"]
+    gc.collect()
+
+    assert "Job 0 has already finished" in cli(*command).out
+    assert trained == [("0", 0), ("0", 1), ("1", 0), ("1", 1)]
+    runs = load_runs("a b,[c]=${d}")
+    assert runs[["seed", "epochs", "status"]].to_numpy().tolist() == [[4, 2, "finished"], [5, 2, "finished"]]
+    assert "seed=5" in runs["overrides"][1]
+    assert list(Path().iterdir()) == [Path("a b,[c]=${d}")]
+
+    cli("train", "-m", "repeat=a b,[c]=${d}/0", "seed=4", "output=again")
+    assert Path("again/0/metrics.json").read_text() == Path("a b,[c]=${d}/0/metrics.json").read_text()
+
+    predict = ["predict", "weights=again/0", f"source={odd_scenes}", "annotate=false"]
+    cli(*predict, "-m", "shards=2", "shard=range(2)", "output=parts")
+    cli("predict", "merge=parts", "output=merged")
+    assert len(Path("merged/counts.csv").read_text().splitlines()) == 1 + 12
+
+
+def test_a_failed_job_is_marked_at_once_and_the_next_one_runs(cli, jobs):
+    outcome = cli("train", "-m", "data.root=x", "batch_size=13,8", "hydra.verbose=false", "output=sweep", status=1)
+    assert outcome.out.index("Job 0 failed: RuntimeError: out of luck") < outcome.out.index("Job 1:")
+    assert "1 of 2 jobs failed: 0" in outcome.err
+    assert statuses("sweep") == ["failed", "finished"]
+    assert [list(job.overrides) for job in jobs] == [["data.root='x'", f"batch_size={size}"] for size in (13, 8)]
+    assert [Path(job.output) for job in jobs] == [Path("sweep/0"), Path("sweep/1")]
+    assert load_runs("sweep").loc[0, ["status", "batch_size"]].tolist() == ["failed", 13]
+
+
+def test_ctrl_c_stops_every_job_and_a_command_without_resume_starts_its_job_again(cli, jobs):
+    jobs.interrupt_at = 2
+    command = ["train", "-m", "data.root=x", "seed=0,1,2", "batch_size=${hydra:job.num}", "output=sweep"]
+    cli(*command, status=130)
+    assert statuses("sweep") == ["finished", "interrupted", "waiting"]
+    cli(*command)
+    assert [(job.seed, job.batch_size) for job in jobs] == [(0, 0), (1, 1), (1, 1), (2, 2)]
+    assert [path.parent.name[:12] for path in Path("sweep/1").rglob("half.txt")] == [".unfinished-"]
+
+
+def test_a_folder_takes_only_the_sweep_that_made_it(cli, jobs, monkeypatch):
+    own_config("experiment/own", "image_size: 96")
+    folder, configs = Path("sweep").resolve(), Path("mine").resolve()
+    same = ["train", "-m", "--config-dir", configs, "experiment=own", "data.root=x", f"output={folder}"]
+    cli(*same, "seed=0,1")
+    before = contents(folder)
+    for other in (["seed=1,0"], ["seed=0"]):
+        assert "holds a sweep with other options" in cli(*same, *other, status=1).err
+    with FileLock(folder / ".lock"):
+        assert "still running" in cli(*same, "seed=0,1", status=1).err
+    with monkeypatch.context() as patch:
+        patch.chdir("..")
+        cli(*same, "seed=0,1", status=1)
+    own_config("experiment/own", "image_size: 128")
+    cli(*same, "seed=0,1", status=1)
+    assert "not empty" in cli("train", "-m", "data.root=x", "output=mine", status=1).err
+    assert contents(folder) == before
+    assert len(jobs) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["sede=0,1"], "Did you mean seed?"),
+        (["+colour=red,blue"], "colour is not an option"),
+        (["model=compact,yolov9"], "model=yolov9 is not known"),
+        (["optimizer=sgd,adamw", "optimizer.momentum=0.9"], "optimizer.momentum is not an option"),
+        (["optimizer.lr=interval(0,1)"], "add sweep=optuna"),
+        (["seed=range(1000000000)"], "from 1 to 1,000 jobs"),
+        (["hydra.sweep.dir=elsewhere"], "output="),
+        (["hydra.sweeper.max_batch_size=0"], "whole number"),
+        (["output=x/runs"], "lies in the data folder"),
+        (["sweep=optuna"], "nothing to search"),
+        (["sweep=optuna", "optimizer.lrr=interval(0,1)"], "Did you mean optimizer.lr?"),
+        (["sweep=optuna_training", "sweep.objective=luck"], "sweep.objective=luck is not known"),
+        (["sweep=optuna_training", "hydra.sweeper.direction=minimize"], "follows from the objective"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_job_starts(cli, jobs, options, message):
+    assert message in cli("train", "-m", "data.root=x", *options, status=1).err
+    assert not jobs
+    assert not any(Path().iterdir())
+
+
+def test_a_missing_plugin_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_optuna_sweeper", None)
+    assert "wildlife-det[sweeps]" in cli("train", "-m", "data.root=x", "sweep=optuna_training", status=1).err
+
+
+def test_experiments_hold_their_own_grids(cli, jobs):
+    own_config("experiment/small", "image_size: 64\nhydra: {sweeper: {params: {seed: '0,1', batch_size: 2}}}")
+    own_config("experiment/large", "image_size: 96\nhydra: {sweeper: {params: {seed: 7}}}")
+    own_config("experiment/both", "hydra: {sweeper: {params: {experiment: 'small,large'}}}")
+    own_config("experiment/lossy", "batch_size: 3\nhydra: {sweeper: {params: {experiment: 'small,large'}}}")
+
+    def swept(*options):
+        jobs.clear()
+        cli("train", "-m", "--config-dir", "mine", "data.root=x", *options)
+        return [(job.image_size, job.batch_size, job.seed) for job in jobs]
+
+    assert swept("experiment=small", "seed=5") == [(64, 2, 5)]
+    assert swept("experiment=both") == [(64, 2, 0), (64, 2, 1), (96, 16, 7)]
+    assert "own settings" in cli("train", "-m", "--config-dir", "mine", "experiment=lossy", status=1).err
+
+
+def test_an_option_of_the_swept_choices_need_not_be_one_of_the_default(cli, jobs):
+    cli("train", "-m", "data.root=x", "model=yolov5s,yolov5s_gs", "model.head.loss.max_ratio=3")
+    assert [job.model.head.loss.max_ratio for job in jobs] == [3, 3]
+
+
+def test_a_search_resumes_its_broken_trial_and_then_draws_new_ones(cli, jobs):
+    optuna = pytest.importorskip("optuna")
+    command = ["train", "-m", "data.root=x", "sweep=optuna", "optimizer.lr=interval(0,1)", "output=a search"]
+    jobs.interrupt_at = 2
+    cli(*command, "hydra.sweeper.n_trials=3", status=130)
+    cli(*command, "hydra.sweeper.n_trials=3")
+    assert statuses("a search") == ["finished"] * 3
+    outcome = cli(*command, "hydra.sweeper.n_trials=2")
+
+    rates = [job.optimizer.lr for job in jobs]
+    assert rates.pop(1) == rates[1]
+    assert len(set(rates)) == len(rates) == 5
+    name = json.loads(Path("a search/sweep.json").read_text())["name"]
+    study = optuna.load_study(name, "sqlite:///a search/optuna.db")
+    assert [trial.value for trial in study.trials] == pytest.approx([1 - abs(rate - 0.3) for rate in rates])
+    best = min(rates, key=lambda rate: abs(rate - 0.3))
+    assert yaml.safe_load(Path("a search/optimization_results.yaml").read_text())["best_params"]["optimizer.lr"] == best
+    assert f"Best: {Path('a search', str(rates.index(best)))} with map" in outcome.out
+
+
+@pytest.mark.parametrize(("sizes", "objective"), [("13,8", "count_mae"), ("13", "[map,count_mae]")])
+def test_failed_trials_do_not_end_a_search(cli, jobs, sizes, objective):
+    pytest.importorskip("optuna")
+    search = ["sweep=optuna", f"sweep.objective={objective}", "hydra.sweeper.n_trials=3", "optimizer.lr=interval(0,1)"]
+    outcome = cli("train", "-m", "data.root=x", *search, f"batch_size={sizes}", "output=search", status=1)
+    assert statuses("search") == ["failed" if job.batch_size == 13 else "finished" for job in jobs]
+    assert len(jobs) == 3
+    if objective == "count_mae":
+        assert f"optimizer.lr={min(job.optimizer.lr for job in jobs if job.batch_size == 8)}" in outcome.out
+
+
+def test_submitit_runs_jobs_in_their_own_processes_and_outlives_one_that_is_killed(cli, odd_scenes):
+    pytest.importorskip("submitit")
+    command = [
+        "convert",
+        "-m",
+        f"data.root={odd_scenes}",
+        "format=coco,voc",
+        "hydra/launcher=submitit_local",
+        "output=o",
+    ]
+    Path("sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def kill(event, details):\n"
+        "    if event == 'os.mkdir' and str(details[0]).startswith(os.path.join('o', '0', '')):\n"
+        "        os._exit(9)\n"
+        "if 'SUBMITIT_LOCAL_JOB_ID' in os.environ:\n"
+        "    sys.addaudithook(kill)\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path.cwd()))
+        assert "Job 0 failed: It was killed" in cli(*command, status=1).out
+    assert statuses("o") == ["failed", "finished"]
+    assert list(Path("o/1").rglob("*.xml"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="shell scripts stand in for SLURM")
+def test_ctrl_c_cancels_the_jobs_that_slurm_holds(cli, monkeypatch):
+    pytest.importorskip("submitit")
+    Path("bin").mkdir()
+    scripts = {"srun": "", "sbatch": 'cp "$1" script; echo Submitted batch job 12', "scancel": 'echo "$1" >> cancelled'}
+    for name, text in scripts.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{text}\n")
+        Path("bin", name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}")
+
+    def press_ctrl_c(job):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("submitit.SlurmJob.done", press_ctrl_c)
+    slurm = ["hydra/launcher=submitit_slurm", "hydra.launcher.partition=gpu"]
+    cli("train", "-m", "data.root=x", "seed=0,1", *slurm, "output=sweep", status=130)
+    assert "--partition=gpu" in Path("script").read_text()
+    assert Path("cancelled").read_text().split() == ["12_0", "12_1"]

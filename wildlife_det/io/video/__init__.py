@@ -1,0 +1,1 @@
+"""Decoding and encoding video. Loaded only when a video is met."""

@@ -1,0 +1,1 @@
+"""Resumable work over many files: the bodies of ``predict`` and ``census``."""

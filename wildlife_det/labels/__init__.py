@@ -1,0 +1,1 @@
+"""Labelled images: reading, checking, splitting and converting them. Imports no torch."""

@@ -1,0 +1,1 @@
+"""What is wrong with a data set, and how to train on it."""

@@ -1,0 +1,111 @@
+"""Reading a folder into checked samples, before any split is made."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from wildlife_det.core.errors import UserError
+from wildlife_det.labels.box_checks import box_arrays, checked_boxes
+from wildlife_det.labels.downloads import fetch
+from wildlife_det.labels.duplicates.finding import find_repeats
+from wildlife_det.labels.formats.choice import read_labels
+from wildlife_det.labels.formats.entries import Reading
+from wildlife_det.labels.formats.folder import Folder
+from wildlife_det.labels.formats.pairing import assign_splits, pair_with_images
+from wildlife_det.labels.formats.paths import image_folder
+from wildlife_det.labels.image_checks import scan_images
+from wildlife_det.labels.options import DataOptions
+from wildlife_det.labels.samples import LabelledData, Sample
+
+
+@dataclass(frozen=True)
+class Collection:
+    """A folder's samples in the order of their paths.
+
+    Attributes:
+        data: Everything but the splits.
+        files: Each sample's path in the folder.
+        places: Each sample's split in the folder; all None where it has none.
+        repeats: Indices of samples that hold one picture.
+        spares: Indices of second samples of a file that two splits list, once those are pooled.
+    """
+
+    data: LabelledData
+    samples: list[Sample]
+    files: list[str]
+    places: list[str | None]
+    repeats: list[list[int]]
+    spares: frozenset[int] = frozenset()
+
+    def pooled(self) -> Self:
+        """The same without its splits, and with names that are unique in the whole."""
+        if self.places[0] is None:
+            return self
+        start = len(image_folder(self.files))
+        return replace(
+            self,
+            samples=[replace(sample, name=file[start:]) for sample, file in zip(self.samples, self.files, strict=True)],
+            places=[None] * len(self.places),
+            spares=frozenset(
+                index for index in range(1, len(self.files)) if self.files[index] == self.files[index - 1]
+            ),
+        )
+
+
+def read_collection(options: DataOptions) -> Collection:
+    """Read the labels, look at every image, and find the repeats."""
+    location = options.root or fetch(options.download or {})
+    folder = Folder.at(str(location))
+    root = folder.root
+    merged = [old for old, new in options.rename.items() if new in options.classes]
+    label_format, reading = read_labels(folder, options.format, classes=[*options.classes, *merged])
+    pair_with_images(reading, folder)
+    if not reading.entries:
+        orphan = next(problem for problem in reading.problems if problem.kind == "orphan_label")
+        raise UserError(f"No label in {root} has its image. {orphan}. Give data.root= a folder that holds both.")
+    background = options.unlabelled == "background" or (options.unlabelled == "auto" and label_format == "yolo")
+    assign_splits(reading, folder, background=background)
+    del folder
+    entries = reading.entries
+    paths = [root / entry.image for entry in entries]
+    scans, failures = scan_images(paths, root)
+    used = {box.name for entry in entries for box in entry.boxes} - {"", *reading.class_names}
+    labels = {
+        name: label for label, name in enumerate(dict.fromkeys([*filter(None, reading.class_names), *sorted(used)]))
+    }
+    starts = {
+        split: len(image_folder([entry.image for entry in entries if entry.split == split]))
+        for split in {entry.split for entry in entries}
+    }
+    samples, kept = [], []
+    for index, (entry, (width, height), digest) in enumerate(
+        zip(entries, scans["size"].tolist(), scans["digest"].tolist(), strict=True)
+    ):
+        if index in failures:
+            reading.report("unreadable_image", entry.image, None, f"{failures[index]}; the image is left out")
+            continue
+        boxes = checked_boxes(entry, width, height, reading)
+        if not boxes and (entry.boxes or entry.has_bad_rows):
+            reading.report("no_usable_box", entry.image, None, "none of its labels can be used; the image is left out")
+            continue
+        entry.boxes = []
+        name, arrays = entry.image[starts[entry.split] :], box_arrays(boxes, labels)
+        samples.append(
+            Sample(paths[index], name, width, height, *arrays, entry.image_id, entry.fields, digest, entry.has_label)
+        )
+        kept.append(index)
+    _refuse_lost_splits({entry.split for entry in entries} - {entries[index].split for index in kept}, reading, root)
+    data = LabelledData(
+        root, tuple(labels), {}, reading.category_ids, format=label_format, problems=tuple(reading.problems)
+    )
+    repeats = find_repeats([sample.path for sample in samples], scans[kept] if len(kept) < len(scans) else scans, root)
+    return Collection(
+        data, samples, [entries[index].image for index in kept], [entries[index].split for index in kept], repeats
+    )
+
+
+def _refuse_lost_splits(lost: set[str | None], reading: Reading, root: Path) -> None:
+    for split in lost:
+        files = {file for entry in reading.entries if entry.split == split for file in (entry.source, entry.image)}
+        first = next(problem for problem in reading.problems if problem.file in files)
+        raise UserError(f"No {f'{split} ' if split else ''}image in {root} can be used. The first fault: {first}.")

@@ -1,0 +1,1 @@
+"""Finding files that hold the same picture."""

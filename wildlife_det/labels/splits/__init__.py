@@ -1,0 +1,1 @@
+"""Train, validation and test splits that keep related images on one side."""

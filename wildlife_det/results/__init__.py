@@ -1,0 +1,1 @@
+"""Detections on disk, ours and other detectors'."""

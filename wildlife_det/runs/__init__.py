@@ -1,0 +1,1 @@
+"""The folders that training runs and sweeps leave."""

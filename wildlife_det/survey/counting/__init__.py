@@ -1,0 +1,1 @@
+"""Counting each animal once."""

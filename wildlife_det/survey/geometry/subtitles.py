@@ -1,0 +1,92 @@
+"""Reading the ``.SRT`` subtitles in which DJI drones record a video's flight."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from wildlife_det.core.errors import UserError
+from wildlife_det.survey.geometry.camera import Shot, valid_position
+
+MAX_SRT_BYTES = 200_000_000  # an hour at 60 frames a second takes about 80 MB
+_STALE_AFTER_S = 1.5  # the slowest layouts write once a second
+_NUMBER = r"([-+]?\d+(?:\.\d+)?)"
+_CUE_START = re.compile(r"(\d+):(\d\d):(\d\d)[,.](\d{1,3})\s*-->")
+_CLOCK = re.compile(r"(\d{4})[-.](\d\d?)[-.](\d\d?)\s+(\d\d?):(\d\d):(\d\d)(?:[,.](\d{3}))?")
+_FIELD = re.compile(rf"\b([a-z_]+)\s*:\s*{_NUMBER}")
+_GPS = re.compile(rf"\b(?:gps|rtk)\s*\(\s*{_NUMBER}\s*,\s*{_NUMBER}\s*(?:,\s*[-+\d.]+(m)?)?")
+_HEIGHT = re.compile(rf"\bh[\s=]+{_NUMBER}\s*m")
+_GIMBAL = re.compile(rf"g\.pry\s*\(\s*{_NUMBER}[^,)]*,\s*{_NUMBER}[^,)]*,\s*{_NUMBER}")
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """A video's shots, and the second at which each begins."""
+
+    times_s: list[float]
+    shots: list[Shot]
+
+    def at(self, time_s: float) -> Shot:
+        """The facts at a moment of the video; none where the subtitles have a gap or have ended."""
+        index = max(0, bisect_right(self.times_s, time_s + 1e-3) - 1)
+        if not self.shots or abs(time_s - self.times_s[index]) > _STALE_AFTER_S:
+            return Shot()
+        return self.shots[index]
+
+
+def find_subtitles(video: Path) -> Path | None:
+    """The ``.SRT`` file beside a video, in any letter case."""
+    wanted = f"{video.stem}.srt".lower()
+    return next((file for file in sorted(video.parent.iterdir()) if file.name.lower() == wanted), None)
+
+
+def read_telemetry(path: Path) -> Telemetry:
+    """Read subtitles in any of DJI's layouts."""
+    try:
+        if path.stat().st_size > MAX_SRT_BYTES:
+            raise UserError(f"{path} is over the limit of {MAX_SRT_BYTES // 10**6} MB. Split the video.")
+        text = path.read_text(encoding="utf-8-sig", errors="replace").lower()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+    if cues := list(_CUE_START.finditer(text)):
+        times = [int(cue[1]) * 3600 + int(cue[2]) * 60 + float(f"{cue[3]}.{cue[4]}") for cue in cues]
+    elif cues := list(_CLOCK.finditer(text)):  # some Mavic 2 files have only the time of day
+        try:
+            clocks = [datetime(*map(int, cue.groups()[:6]), int(cue[7] or 0) * 1000) for cue in cues]  # type: ignore
+        except ValueError as error:
+            raise UserError(f"{path} has a bad date ({error}). Copy it from the drone's card again.") from error
+        times = [(clock - clocks[0]).total_seconds() for clock in clocks]
+    else:
+        raise UserError(f"{path} holds no timed subtitles in UTF-8. Copy it from the drone's card again.")
+
+    ends = [cue.start() for cue in cues[1:]] + [len(text)]
+    shots = [_read_shot(text[cue.end() : end]) for cue, end in zip(cues, ends, strict=True)]
+    order = sorted(range(len(times)), key=times.__getitem__)
+    return Telemetry([times[index] for index in order], [shots[index] for index in order])
+
+
+def _read_shot(cue: str) -> Shot:
+    written = dict(_FIELD.findall(cue))
+    fields = {name: float(value) for name, value in written.items()}
+
+    position = valid_position(fields.get("longitude", fields.get("longtitude")), fields.get("latitude"))
+    if gps := _GPS.search(cue):
+        first, second = float(gps[1]), float(gps[2])
+        position = valid_position(second, first) if gps[3] else valid_position(first, second)  # the M of a Matrice
+
+    height_m = next((fields[name] for name in ("rel_alt", "barometer", "altitude") if name in fields), None)
+    if height := _HEIGHT.search(cue):
+        height_m = float(height[1])
+
+    angles = None
+    if gimbal := _GIMBAL.search(cue):
+        angles = (float(gimbal[3]), float(gimbal[1]), float(gimbal[2]))
+    elif "gb_yaw" in fields and "gb_pitch" in fields:
+        angles = (fields["gb_yaw"], fields["gb_pitch"], fields.get("gb_roll", 0))
+
+    focal_mm = fields.get("focal_len", 0)
+    if focal_mm >= 100 and "." not in written["focal_len"]:  # older models write tenths of a millimetre
+        focal_mm /= 10
+    return Shot(position=position, height_m=height_m, angles=angles, focal_mm=focal_mm if focal_mm > 0 else None)

@@ -1,0 +1,1 @@
+"""The census as one page."""

@@ -1,0 +1,78 @@
+"""``report.html``: one page that needs nothing else."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from wildlife_det import __version__
+from wildlife_det.core.drawing import class_colour
+from wildlife_det.io.files import replacing
+from wildlife_det.io.spreadsheet import to_cell
+from wildlife_det.survey.geometry.camera import MIN_DEPRESSION_DEGREES
+from wildlife_det.survey.records import Census
+from wildlife_det.survey.report.map import WIDTH, make_chart
+from wildlife_det.survey.report.pictures import FrameReader, animal_crops, review_sheets
+from wildlife_det.survey.results import Total
+from wildlife_det.survey.review.correction import Review
+from wildlife_det.survey.review.table import review_header
+
+
+def write_report(
+    path: Path,
+    census: Census,
+    review: Review | None,
+    totals: Sequence[Total],
+    *,
+    title: str,
+    settings: Mapping[str, object],
+    left_out: Mapping[str, str],
+    read_frame: FrameReader,
+) -> None:
+    """Write the page piece by piece, so that only one drawn photo is in memory at a time."""
+    pages = Environment(
+        loader=PackageLoader(__package__, "page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"number": format_number, "area": format_area, "cell": to_cell, "plural": plural}
+    page = pages.get_template("report.html").generate(
+        title=title,
+        settings=settings,
+        made=f"{date.today():%d %B %Y} with wildlife-det {__version__}",
+        census=census,
+        totals=totals,
+        review=review,
+        reviewed=bool(review and review.estimates),
+        left_out=left_out,
+        placed_by=Counter(view.placed_by for view in census.views),
+        detections=sum(len(view.file.found) for view in census.views),
+        colours=["#{:02x}{:02x}{:02x}".format(*class_colour(label)) for label in range(len(totals))],
+        chart=make_chart(census),
+        chart_width=WIDTH,
+        crops=animal_crops(census, read_frame),
+        sheets=review_sheets(census, review.drawn) if review else (),
+        header=review_header(census.class_names),
+        horizon_degrees=MIN_DEPRESSION_DEGREES,
+    )
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(page)
+
+
+def format_number(value: float) -> str:
+    """Whole numbers in full, and others to about three digits."""
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def format_area(area_m2: float) -> str:
+    """In hectares, or in square kilometres from one of those."""
+    return f"{format_number(area_m2 / 1e4)} ha" if area_m2 < 1e6 else f"{format_number(area_m2 / 1e6)} km²"
+
+
+def plural(count: int, noun: str) -> str:
+    """A number of things."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Correcting the count from a sample that a person has checked."""
