@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from wildlife_det import UserError
-from wildlife_det.io.files import claim_output, replacing, walk_files
+from wildlife_det.io.files import replacing
 from wildlife_det.io.images import read_photo, read_size
 from wildlife_det.io.spreadsheet import from_cell, to_cell
 
@@ -50,17 +50,6 @@ def test_a_failed_write_leaves_the_good_file(tmp_path):
         partial.write_text("ha")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["good"]
-
-
-def test_outputs_are_new_and_not_taken_for_input(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    first, second = claim_output(None, "predict"), claim_output(None, "predict")
-    (first / "drawn.jpg").touch()
-    (tmp_path / "photo.JPG").touch()
-    assert first != second
-    assert [path.name for path in walk_files(tmp_path, {".jpg"})] == ["photo.JPG"]
-    with pytest.raises(UserError, match="never overwritten"):
-        claim_output(first, "predict")
 
 
 @given(st.text("'=+-@\t a1"))

@@ -2,15 +2,17 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from wildlife_det.core.errors import UserError
 
+Result = TypeVar("Result")
 OUTPUT_MARKER = ".wildlife-det-output"
 _LITTER_FOLDERS = frozenset({"__macosx", "$recycle.bin", "system volume information", "@eadir"})
 
@@ -80,23 +82,46 @@ def _new_folder(wanted: Path) -> Path:
     return folder
 
 
+def patiently(action: Callable[[], Result]) -> Result:
+    """Do something to a file, trying again for about ten seconds if it is refused.
+
+    Windows refuses while another program has the file open, as a virus scanner briefly does with every new file.
+    """
+    for attempt in range(10):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.01 * 2**attempt)
+    return action()
+
+
+def rename(source: Path, target: Path) -> Path:
+    """Move a file or folder `patiently`, in place of any file at ``target``, and return ``target``."""
+    return patiently(lambda: source.replace(target))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write, which takes the place of ``path`` only when it is whole and on disk."""
     partial = path.with_name(f".partial-{path.name}")
     try:
         yield partial
-        with partial.open("rb+") as file:
+        with patiently(lambda: partial.open("rb+")) as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        rename(partial, path)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # must not hide the error that left the file behind
+            partial.unlink()
+
+
+def printable(text: str) -> str:
+    r"""Text that UTF-8 can hold: a byte of a file name that is not UTF-8 is spelt as JSON spells it, ``\udce9``."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write UTF-8 text, all or nothing."""
+    """Write `printable` UTF-8 text, all or nothing."""
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_bytes(printable(text).encode())
 
 
 def write_json(path: Path, content: Any) -> None:
