@@ -22,6 +22,7 @@ class Examined:
         times_s: For a video, when each detection was made.
         tracks: For a video, the track of each detection.
         duration_s: A video's length, if its header gives one.
+        weak: A photo's detections under the threshold. They are never counted, and only guide the review's sample.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Examined:
     times_s: np.ndarray | None = None
     tracks: np.ndarray | None = None
     duration_s: float | None = None
+    weak: Detections | None = None
 
 
 @dataclass(frozen=True)
