@@ -105,6 +105,7 @@ class Census:
         ground: The map, if anything has a position.
         area_m2: The ground that the total refers to, if it is known.
         passes: How many times video shows its ground on average, if that is too often for an area and a density.
+        notes: What a reader must know about this count, as whole sentences in plain text.
     """
 
     measure: str
@@ -113,6 +114,7 @@ class Census:
     ground: Ground | None = None
     area_m2: float | None = None
     passes: float | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def class_names(self) -> tuple[str, ...]:
