@@ -1,61 +1,126 @@
-"""Matching another program's spelling of file names to ours, tolerantly but never by a guess."""
+"""Matching another program's spelling of file and class names to ours, tolerantly but never by a guess."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from wildlife_det.core.errors import UserError
 
 Parts = tuple[str, ...]
 
+_INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
+_ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])", re.IGNORECASE)  # as "backslashreplace" writes it
+_URL_QUERY = re.compile(r"\?d=|\?[^/?]*$")  # Label Studio gives a local file as /data/local-files/?d=PATH
+_UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}(-|__)(?=[^/]+$)")  # and puts this before the name of an upload
+
+
+def fold(text: str) -> str:
+    """Text without differences of letter case or Unicode form."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def clean_name(name: object) -> str:
+    """A class name with single spaces, no invisible characters, and its accents in one form."""
+    return "" if name is None else unicodedata.normalize("NFC", " ".join(str(name).translate(_INVISIBLE).split()))
+
+
+def class_key(name: object) -> str:
+    """Equal for two names of one class: those that differ only in spacing or Unicode form, not in letter case."""
+    return clean_name(unicodedata.normalize("NFKC", clean_name(name)))
+
+
+def merge_class_names(names: Iterable[str]) -> dict[str, str]:
+    """The class of each name, which is the first of its spellings, cleaned."""
+    classes: dict[str, str] = {}
+    return {name: classes.setdefault(class_key(name), clean_name(name)) for name in dict.fromkeys(names)}
+
+
+def spellings(name: str) -> list[str]:
+    """The paths, with forward slashes, that a written name may stand for, the most literal first."""
+    literal = _ESCAPED_BYTE.sub(lambda match: chr(int(match[1], 16)), name.strip()).replace("\\", "/")
+    decoded = unquote(_URL_QUERY.sub("", literal), errors="surrogateescape").replace("\\", "/")
+    return list(dict.fromkeys([literal, decoded, _UPLOAD_PREFIX.sub("", decoded)]))
+
+
+def path_parts(path: str) -> Parts:
+    """The folded folders and name of a path with forward slashes."""
+    return tuple(part.strip() for part in fold(path).split("/") if part not in ("", "."))
+
+
+class NameIndex:
+    """Relative paths, to be found by the whole or by the end.
+
+    Args:
+        names: With forward slashes.
+        key: The parts of a path that count.
+
+    Attributes:
+        whole: The names with each key.
+        endings: The names whose key ends in some parts, or is just those.
+    """
+
+    def __init__(self, names: Iterable[str], key: Callable[[str], Parts] = path_parts) -> None:
+        self.key = key
+        self.whole: dict[Parts, list[str]] = {}
+        self.endings: dict[Parts, list[str]] = {}
+        for name in names:
+            parts = key(name)
+            self.whole.setdefault(parts, []).append(name)
+            for start in range(len(parts)):
+                self.endings.setdefault(parts[start:], []).append(name)
+        self._depth = max(map(len, self.whole), default=0)
+
+    def closest(self, name: str) -> tuple[int, Sequence[str]]:
+        """How far a written name is from the names that fit it best, and those names.
+
+        The distance is under 3 for the same path, under 6 where it has extra leading folders, and under 9 where it
+        lacks some. Each step within these is a less literal one of its ``spellings``.
+        """
+        keys = [(path, self.key(path)) for path in spellings(name)]
+        for step, (path, parts) in enumerate(keys):
+            if found := self.whole.get(parts):
+                return step, [path] if path in found else found
+        for length in range(self._depth, 0, -1):
+            for step, (path, parts) in enumerate(keys):
+                if found := self.whole.get(parts[-length:]):
+                    return 3 + step, [each for each in found if path.endswith(each)] or found
+        for step, (_, parts) in enumerate(keys):
+            if found := self.endings.get(parts):
+                return 6 + step, found
+        return 9, ()
+
 
 def match_names(given: Iterable[str], expected: Collection[str], source: Path) -> dict[str, str]:
     """The expected name for each given name that has one.
 
-    Slashes, letter case, extra or missing leading folders and a missing suffix may differ. The closest spelling wins.
+    Slashes, letter case, Unicode form, percent-encoding, escaped bytes, an upload prefix, extra or missing leading
+    folders and a missing suffix may differ. The closest spelling wins.
 
     Raises:
         UserError: A name fits two files equally well, or two names fit one file.
     """
-    whole: dict[Parts, list[str]] = defaultdict(list)
-    endings: dict[Parts, list[str]] = defaultdict(list)
-    for name in expected:
-        parts = _parts(name)
-        whole[parts].append(name)
-        for ending in (*_endings(parts)[1:], *_endings((*parts[:-1], parts[-1].rpartition(".")[0]))):
-            endings[ending].append(name)
-
-    def candidates(name: str) -> Iterator[tuple[int, list[str]]]:
-        """Expected names, each list with how far it is from ``name``."""
-        slashed, parts = name.replace("\\", "/"), _parts(name)
-        yield 0, [slashed] if slashed in expected else whole.get(parts, [])
-        for ending in _endings(parts)[1:]:
-            yield 1, [each for each in whole.get(ending, []) if slashed.endswith(each)] or whole.get(ending, [])
-        yield 2, endings.get(parts, [])
-
+    index = NameIndex(expected, lambda path: path_parts(path.replace("\\", "/")))
+    stems: NameIndex | None = None
     claims: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for name in given:
-        distance, fitting = next((each for each in candidates(name) if each[1]), (0, []))
+        distance, fitting = index.closest(name)
+        if not fitting:
+            stems = stems or NameIndex(expected, lambda path: path_parts(path.rpartition(".")[0]))
+            distance, fitting = 9, stems.closest(f"{name}.")[1]
         if len(fitting) > 1:
             raise UserError(f"{name} in {source} could be {fitting[0]} or {fitting[1]}. Write its full relative path.")
         if fitting:
             claims[fitting[0]].append((distance, name))
     matches = {}
     for target, rivals in claims.items():
-        closest = [name for distance, name in rivals if distance == min(rivals)[0]]
-        if others := [name for name in closest if _parts(name) != _parts(closest[0])]:
-            raise UserError(
-                f"{closest[0]} and {others[0]} in {source} could both be {target}. Give predictions for one folder."
-            )
+        least = min(rivals)[0]
+        closest = [name for distance, name in rivals if distance == least]
+        spelt = {path_parts(spellings(name)[0]): name for name in closest}
+        if len(spelt) > 1:
+            first, second, *_ = spelt.values()
+            raise UserError(f"{first} and {second} in {source} could both be {target}. Keep the rows of one folder.")
         matches.update(dict.fromkeys(closest, target))
     return matches
-
-
-def _parts(name: str) -> Parts:
-    folded = unicodedata.normalize("NFKC", name).casefold().replace("\\", "/")
-    return tuple(part for part in folded.split("/") if part not in ("", "."))
-
-
-def _endings(parts: Parts) -> list[Parts]:
-    return [parts[start:] for start in range(len(parts))]
