@@ -97,7 +97,7 @@ def _folder_row(folder: Path) -> dict[str, Any] | None:
 
 
 def _wandb_rows(source: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    from wildlife_det.training.wandb_account import has_account, import_wandb
+    from wildlife_det.runs.wandb_account import has_account, import_wandb
 
     wandb = import_wandb()
     if not has_account():

@@ -21,7 +21,7 @@ from wildlife_det.runs.folder import BEST_WEIGHTS, read_run
 from wildlife_det.runs.metrics import read_figures
 from wildlife_det.runs.provenance import update_record
 from wildlife_det.runs.sweep_records import sweep_name
-from wildlife_det.training.wandb_account import has_account, import_wandb
+from wildlife_det.runs.wandb_account import has_account, import_wandb
 
 _OPTIONS = {"project", "entity", "group", "name", "tags", "mode"}
 _IMAGES = 16
