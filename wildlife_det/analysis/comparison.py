@@ -41,7 +41,7 @@ def compare_runs(
     check_number("confidence", confidence, low=0.5, high=0.9999)
     runs = _comparable(runs, metric)
     names = name_variants(runs) if by is None else _named_by(runs, [by] if isinstance(by, str) else list(by))
-    # Two runs with one seed are one draw, not two.
+    # Two runs with the same seed are not independent, so they count once.
     by_seed = runs.assign(variant=names).groupby(["variant", "seed"], sort=False)[metric].mean()
     table = by_seed.groupby("variant", sort=False).agg(seeds="count", mean="mean", std="std")
     first = _find_baseline(list(table.index), baseline)

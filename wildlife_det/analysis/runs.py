@@ -12,8 +12,9 @@ import pandas as pd
 from wildlife_det.analysis.variants import flatten, name_variants, typed_options
 from wildlife_det.core.errors import UserError
 from wildlife_det.runs.folder import CONFIG, RECORD, read_run
-from wildlife_det.runs.metrics import read_figures
+from wildlife_det.runs.metrics import read_metrics
 from wildlife_det.runs.sweep_records import JOB_RECORD, SWEEP_RECORD, read_record, sweep_name
+from wildlife_det.runs.wandb_account import has_account, import_wandb
 
 SCORES = ("map", "map_50", "precision", "recall", "f1", "count_mae", "count_bias", "threshold")
 COSTS = ("parameters", "gflops", "size_mb", "latency_ms", "fps", "epochs", "best_epoch", "train_seconds")
@@ -49,16 +50,16 @@ def load_runs(*sources: str | Path) -> pd.DataFrame:
 
 
 def _row(
-    run: str, sweep: str | None, record: Mapping[str, Any], config: Mapping[str, Any], figures: Mapping[str, Any]
+    run: str, sweep: str | None, record: Mapping[str, Any], config: Mapping[str, Any], metrics: Mapping[str, Any]
 ) -> dict[str, Any]:
     return {
         "run": run,
         "sweep": sweep,
         "status": record["status"],
         "seed": config.get("seed"),
-        **{name: figures.get(name) for name in (*SCORES, *COSTS)},
-        **{name: value for name, value in figures.items() if name.startswith(("map/", "map_50/"))},
-        "device": figures.get("device"),
+        **{name: metrics.get(name) for name in (*SCORES, *COSTS)},
+        **{name: value for name, value in metrics.items() if name.startswith(("map/", "map_50/"))},
+        "device": metrics.get("device"),
         "data_fingerprint": record.get("data_fingerprint"),
         "error": record.get("error"),
         "overrides": list(record["overrides"]),
@@ -85,8 +86,8 @@ def _folder_row(folder: Path) -> dict[str, Any] | None:
         config, record = read_run(folder)
         if record["status"] == "running" and job.get("status") == "failed":  # killed, so it could not say so itself
             record |= {"status": "failed", "error": job["error"]}
-        figures = read_figures(folder) if record["status"] == "finished" else {}
-        return _row(str(folder), sweep_name(folder), record, config, figures)
+        metrics = read_metrics(folder) if record["status"] == "finished" else {}
+        return _row(str(folder), sweep_name(folder), record, config, metrics)
     if (
         job
         and job["status"] != "finished"
@@ -97,14 +98,12 @@ def _folder_row(folder: Path) -> dict[str, Any] | None:
 
 
 def _wandb_rows(source: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    from wildlife_det.runs.wandb_account import has_account, import_wandb
-
     wandb = import_wandb()
     if not has_account():
         raise UserError(f"Reading {source} needs a W&B account. Run wandb login, or give the runs' folder.")
     try:
         for run in wandb.Api().runs(source.removeprefix(_WANDB), order="+created_at"):
-            config, figures = dict(run.config), dict(run.summary)
+            config, metrics = dict(run.config), dict(run.summary)
             if "overrides" not in config or "data_fingerprint" not in config:  # logged by another program
                 continue
             status = {"crashed": "interrupted", "killed": "interrupted"}.get(run.state, run.state)
@@ -113,7 +112,7 @@ def _wandb_rows(source: str) -> Iterator[tuple[str, dict[str, Any]]]:
                 "data_fingerprint": config.pop("data_fingerprint"),
                 "overrides": config["overrides"],
             }
-            yield run.url, _row(run.url, run.group, record, config, figures if status == "finished" else {})
+            yield run.url, _row(run.url, run.group, record, config, metrics if status == "finished" else {})
     except (wandb.Error, ValueError) as error:
         raise UserError(f"W&B did not give {source}: {error}. Check the name, as in wandb://entity/project.") from error
 

@@ -10,9 +10,9 @@ HIGHER_IS_BETTER = ("map", "map_50", "precision", "recall", "f1", "fps")
 LOWER_IS_BETTER = ("count_mae", "latency_ms", "parameters", "gflops", "size_mb", "train_seconds")
 
 
-def read_figures(folder: Path) -> dict[str, Any]:
+def read_metrics(folder: Path) -> dict[str, Any]:
     """All of them by name. A class's scores are named ``map/CLASS`` and ``map_50/CLASS``."""
-    figures, record = read_record(folder / METRICS), read_record(folder / RECORD)
-    by_class = figures.pop("per_class", {})
-    figures |= {f"{score}/{name}": by_class[name][score] for score in ("map", "map_50") for name in by_class}
-    return figures | record.get("cost", {}) | {"best_epoch": record.get("best_epoch")}
+    metrics, record = read_record(folder / METRICS), read_record(folder / RECORD)
+    by_class = metrics.pop("per_class", {})
+    metrics |= {f"{score}/{name}": by_class[name][score] for score in ("map", "map_50") for name in by_class}
+    return metrics | record.get("cost", {}) | {"best_epoch": record.get("best_epoch")}

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 
 from wildlife_det.config.overrides import uninterpolated
 from wildlife_det.core.errors import UserError, check_choice, check_number
-from wildlife_det.runs.metrics import HIGHER_IS_BETTER, LOWER_IS_BETTER, read_figures
+from wildlife_det.runs.metrics import HIGHER_IS_BETTER, LOWER_IS_BETTER, read_metrics
 from wildlife_det.runs.sweep_records import SWEEP_RECORD, read_record
 from wildlife_det.sweeps.folder import mark_job, read_job
 from wildlife_det.sweeps.launching import JobLauncher
@@ -130,9 +130,9 @@ class Search:
         folder = self.jobs.folder / str(number)
         if number in self.jobs.failed:
             return None
-        figures = read_figures(folder)
-        if undefined := [name for name in self.objectives if figures.get(name) is None]:
+        metrics = read_metrics(folder)
+        if undefined := [name for name in self.objectives if metrics.get(name) is None]:
             mark_job(folder, "failed", error=f"{undefined[0]} is undefined, so the trial has no score.")
             self.jobs.failed.append(number)
             return None
-        return [figures[name] for name in self.objectives]
+        return [metrics[name] for name in self.objectives]
