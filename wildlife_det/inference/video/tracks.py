@@ -1,10 +1,11 @@
 """From frames to tracked animals.
 
 Whether a track is an animal, and of which species, is known only when it has ended. So what the network saw goes
-into a journal on disk, from which the final result is read back, and from which a killed job goes on.
+into a journal on disk, from which the final result is read back, and from which a killed job resumes.
 """
 
 import json
+import logging
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -29,6 +30,8 @@ _WEAK_SCORE = 0.1  # detections from here to the threshold keep a track alive, a
 Sighting = tuple[Frame, np.ndarray | None]  # a frame, and the camera's motion since the one before
 Record = dict[str, Any]  # one frame in the journal
 
+logger = logging.getLogger(__name__)
+
 
 def track_video(
     predictor: Predictor, path: str | Path, *, stride: int = 1, memory_s: float = 1.0
@@ -44,6 +47,8 @@ def track_video(
         journal = Journal(predictor, Path(folder, "journal"), memory_s=memory_s)
         for _ in journal.follow(video, stride):
             pass
+        if video.note:
+            logger.warning(f"{path}: {video.note}.")
         yield from journal.frames()
 
 
