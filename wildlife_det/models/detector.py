@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from wildlife_det.core.errors import UserError, check_number
 from wildlife_det.core.model_info import MAX_IMAGE_SIZE
+from wildlife_det.models.devices import memory_format
 from wildlife_det.models.features import check_levels
 
 
@@ -47,6 +48,6 @@ class Detector(nn.Module):
             raise UserError(f"image_size={image_size} is not a multiple of {stride}. Use image_size={nearest}.")
 
 
-def to_input(squares: Tensor) -> Tensor:
-    """From (B, H, W, 3) uint8 to the detector's input, which keeps its channels last in memory."""
-    return squares.permute(0, 3, 1, 2).to(torch.float32).div_(255)
+def to_input(images: Tensor) -> Tensor:
+    """From (B, H, W, 3) uint8 to the detector's input, laid out in memory as suits its device."""
+    return images.permute(0, 3, 1, 2).to(torch.float32, memory_format=memory_format(images.device)).div_(255)

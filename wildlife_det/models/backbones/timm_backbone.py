@@ -7,7 +7,9 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.models.features import FeatureMap, scale_width
@@ -54,6 +56,7 @@ class TimmBackbone(nn.Module):
         self.network = _create_network(name, [2**level for level in levels], pretrained, image_size)
         if hasattr(self.network, "blocks") and "stage" in (last := self.network.feature_info.get_dicts()[-1]):
             del self.network.blocks[last["stage"] :]  # timm's mobile families keep, and run, stages past the last map
+        self._activating = [name for name, layer in self.network.named_modules() if isinstance(layer, BatchNormAct2d)]
         self.channels_last = getattr(getattr(self.network, "output_fmt", None), "value", None) == "NHWC"
         settings = self.network.pretrained_cfg
         self.register_buffer("mean", torch.tensor(settings.get("mean", (0.5,) * 3)).view(1, 3, 1, 1))
@@ -72,6 +75,7 @@ class TimmBackbone(nn.Module):
         self.context.append(pool(top, activation=activation) if pool else nn.Identity())
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        self._keep_activations()
         maps = list(self.network((images - self.mean) / self.deviation))
         if self.channels_last:
             maps = [each.permute(0, 3, 1, 2) for each in maps]
@@ -79,6 +83,23 @@ class TimmBackbone(nn.Module):
         for stage in self.added_stages:
             maps.append(stage(maps[-1]))
         return [layer(each) for layer, each in zip(self.context, maps[-len(self.outputs) :], strict=True)]
+
+    def _keep_activations(self) -> None:
+        """Mend the layers that a conversion to or from synchronised batch norm has replaced.
+
+        timm's norm layers apply their activation, which they hold as a child. torch's and Lightning's conversions
+        keep that child but never call it.
+        """
+        for name in self._activating:
+            layer = self.network.get_submodule(name)
+            replaced = isinstance(layer, _BatchNorm) and not type(layer).__module__.startswith("timm.")
+            if not replaced or _activate in layer._forward_hooks.values():
+                return  # they are all replaced at once, so the first one tells
+            layer.register_forward_hook(_activate)
+
+
+def _activate(layer: Any, _: object, output: Tensor) -> Tensor:
+    return layer.act(layer.drop(output))
 
 
 def _create_network(name: str, strides: list[int], pretrained: bool, image_size: int | None) -> Any:
