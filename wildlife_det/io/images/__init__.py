@@ -2,20 +2,27 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.photo import Photo
+from wildlife_det.io.images import jpeg, tiff
+from wildlife_det.io.images.stretch import to_rgb
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_IMAGE_PIXELS = 300_000_000
 
 # Pillow warns from 89 megapixels, which survey cameras pass. Our own limit is checked on opening.
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_IMAGE_PIXELS)
+
+# For each EXIF orientation, how many quarter turns to the left make it upright, and whether to mirror it then.
+_TURNS = {1: (0, 0), 2: (0, 1), 3: (2, 0), 4: (2, 1), 5: (3, 1), 6: (3, 0), 7: (1, 1), 8: (1, 0)}
+_PNG_DEPTH_AT = 24  # the byte of the file that gives the bits per sample
 
 
 class UnreadableImageError(UserError):
@@ -31,29 +38,36 @@ class UnreadableImageError(UserError):
 
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
-    """Open an image without decoding it. Any failure inside the block becomes an ``UnreadableImageError``."""
-    too_large = f"it is over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels"
+    """Open an image for its stored size and its metadata; ``read_photo`` gives its pixels.
+
+    Any failure inside the block becomes an ``UnreadableImageError``.
+    """
     try:
-        with Image.open(path) as image:
+        with tiff.TiffHeader(path) if tiff.is_tiff(path) else Image.open(path) as image:
             if image.width * image.height > MAX_IMAGE_PIXELS:
-                raise UnreadableImageError(path, too_large)
+                raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError as error:
-        raise UnreadableImageError(path, too_large) from error
+        raise UnreadableImageError(path, f"it is over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels") from error
     except Image.UnidentifiedImageError as error:
         raise UnreadableImageError(path, "it is not an image") from error
-    except (OSError, SyntaxError, ValueError) as error:
-        raise UnreadableImageError(path, getattr(error, "strerror", None) or str(error)) from error
+    except Exception as error:  # decoders raise all kinds on damaged files
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
+        raise UnreadableImageError(path, reason.rstrip(".")) from error
+
+
+def orientation(image: Image.Image) -> int:
+    """The EXIF orientation of an open image, from 1 to 8. As in a viewer, one that makes no sense counts as 1."""
+    if image.format != "PNG" or "exif" in image.info:  # asking any other PNG would decode its pixels
+        with suppress(Exception):  # damaged EXIF does not spoil the pixels
+            if (value := image.getexif()[ExifTags.Base.Orientation]) in _TURNS:
+                return int(value)
+    return 1
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:
-    """Width and height of an open image once its EXIF orientation is applied."""
-    if image.format == "TIFF":  # Pillow has turned these already
-        return image.size
-    if image.format == "PNG" and "exif" not in image.info:  # asking for EXIF would decode the pixels
-        return image.size
-    turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    return (image.height, image.width) if turned else image.size
+    """Width and height of an image from ``open_image``, once its orientation is applied."""
+    return (image.height, image.width) if orientation(image) > 4 else image.size
 
 
 def read_size(path: Path) -> tuple[int, int]:
@@ -71,15 +85,18 @@ def read_photo(path: Path, *, long_side: int | None = None) -> Photo:
             as long as its longer side keeps this many pixels.
     """
     with open_image(path) as image:
-        width, height = upright_size(image)
-        turns = image.format != "PNG" or "exif" in image.info  # as in upright_size
-        if long_side is not None:
-            scale = long_side / max(width, height)
-            image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-        image.load()
-        if turns:
-            ImageOps.exif_transpose(image, in_place=True)
-        return Photo(_as_rgb(image), width, height)
+        size, turn = upright_size(image), orientation(image)
+        if isinstance(image, tiff.TiffHeader):
+            if image.is_plain:
+                with suppress(Exception), path.open("rb") as file:  # rasterio knows more layouts and compressions
+                    return photo_from_pillow(Image.open(file))
+            pixels = tiff.read_bands(path, image)
+        elif image.format in ("JPEG", "MPO"):
+            scale = (long_side or max(size)) / max(size)
+            pixels = jpeg.decode(path, image, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+        else:
+            pixels = _deep_png(path) if image.format == "PNG" and _is_deep(path) else _pixels(image)
+        return Photo(_upright(pixels, turn), *size)
 
 
 def read_for_network(path: Path, image_size: int, tile_size: int | None) -> Photo:
@@ -90,10 +107,39 @@ def read_for_network(path: Path, image_size: int, tile_size: int | None) -> Phot
     return read_photo(path, long_side=max(1, long_side - 2))  # the slack lets an odd size be halved too
 
 
-def _as_rgb(image: Image.Image) -> np.ndarray:
+def photo_from_pillow(image: Image.Image) -> Photo:
+    """A Pillow image, converted and turned upright as its file would be."""
+    image.load()  # this turns a TIFF, and clears its orientation
+    return Photo.from_array(_upright(_pixels(image), orientation(image)))
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
     if image.mode.startswith(("I", "F")):
-        # Deep grey images (thermal ones above all) use a narrow part of their range, so stretch what is used.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        grey = (values - values.min()) * (255 / max(float(np.ptp(values)), 1e-9))
-        image = Image.fromarray(grey.round().astype(np.uint8))
+        return to_rgb(np.asarray(image)[..., None])
+    if image.has_transparency_data:
+        colours = np.asarray(image.convert("RGBA"))
+        return to_rgb(colours[..., :3], blank=colours[..., 3] == 0)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _is_deep(png: Path) -> bool:
+    with png.open("rb") as file:
+        return file.read(_PNG_DEPTH_AT + 1)[-1] == 16
+
+
+def _deep_png(path: Path) -> np.ndarray:
+    """Pillow would keep only the high byte of each colour."""
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise OSError("it is damaged or cut off")
+    values = np.atleast_3d(values)
+    return to_rgb(values[..., 2::-1], blank=values[..., 3] == 0 if values.shape[2] == 4 else None)
+
+
+def _upright(pixels: np.ndarray, turn: int) -> np.ndarray:
+    quarters, mirror = _TURNS[turn]
+    if quarters:
+        pixels = cv2.rotate(
+            pixels, (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)[quarters - 1]
+        )
+    return cv2.flip(pixels, 1) if mirror else pixels
