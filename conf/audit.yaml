@@ -1,7 +1,4 @@
 defaults:
+  - wildlife_det_audit  # the options and their defaults, from wildlife_det/options
   - data: folder
   - _self_
-
-image_size: 320
-tile_size: auto
-output: null

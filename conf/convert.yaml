@@ -1,6 +1,4 @@
 defaults:
+  - wildlife_det_convert  # the options and their defaults, from wildlife_det/options
   - data: folder
   - _self_
-
-format: ???
-output: null

@@ -1,14 +1,5 @@
 defaults:
-  - _self_
+  - wildlife_det_evaluate  # the options and their defaults, from wildlife_det/options
   - data: folder
-
-split: val
-weights: null
-predictions: null
-threshold: null
-any_class: false
-tile_size: auto
-device: auto
-plots: true
-allow: []
-output: null
+  - sweep: null
+  - _self_

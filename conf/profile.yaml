@@ -1,10 +1,4 @@
 defaults:
-  - _self_
+  - wildlife_det_profile  # the options and their defaults, from wildlife_det/options
   - model: compact
-
-weights: null
-num_classes: 1
-image_size: 320
-device: auto
-allow: []
-output: null
+  - _self_

@@ -9,9 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 # albumentations asks the network for updates when imported, unless told not to.
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
-# torch's threads spin while they wait for each other. By default they spin so long that one other busy program
-# slows training on a few cores more than tenfold.
-os.environ.setdefault("GOMP_SPINCOUNT", "20000")
 
 if TYPE_CHECKING:
     from wildlife_det.analysis import compare_runs, load_runs

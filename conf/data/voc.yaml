@@ -1,6 +1,6 @@
 defaults: [folder, _self_]
 
-root: null  # a folder here is read instead of the download
+# With data.root, that folder is read instead of the download.
 format: voc
 download:
   name: voc

@@ -21,7 +21,8 @@ import pandas as pd
 import torch
 
 import wildlife_det
-from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
+from wildlife_det.config.composition import resolve_config
+from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.export.inputs import drawn_squares
 from wildlife_det.export.tracing import trace
 from wildlife_det.labels.loading import load_data
@@ -79,7 +80,7 @@ class Workshop:
 
     def preset(self, name: str, size: int) -> Path:
         """A preset with random weights, as ONNX."""
-        model = plain(compose_config("profile", [f"model={name}", f"image_size={size}"]).model)
+        model = resolve_config("profile", [f"model={name}", f"image_size={size}"])["model"]
 
         def make(folder: Path) -> None:
             detector = build_detector(model, len(self.data.class_names), pretrained=False)

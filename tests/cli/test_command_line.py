@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wildlife_det.cli.dispatch import COMMANDS
-from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
+from wildlife_det.config.composition import resolve_config
+from wildlife_det.config.groups import CONFIG_FOLDER
+from wildlife_det.options import COMMANDS
 
 
 def test_help_lists_the_commands_without_loading_torch():
@@ -24,13 +25,13 @@ def test_each_help_has_an_example(cli, command):
 @settings(max_examples=15)
 @given(st.text("a1 é[](){},=$\\:*#?", min_size=1, max_size=12))
 def test_any_path_arrives_as_typed(name):
-    assert compose_config("profile", [f"output=x{name}", "model/backbone=csp_darknet"]).output == f"x{name}"
+    assert resolve_config("profile", [f"output=x{name}", "model/backbone=csp_darknet"])["output"] == f"x{name}"
 
 
 @pytest.mark.parametrize("path", sorted((CONFIG_FOLDER / "experiment").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_experiment_composes(path):
-    config = plain(compose_config("train", [f"experiment={path.stem}", "data.root=somewhere"]))
-    assert config != plain(compose_config("train", ["data.root=somewhere"])) | {"overrides": config["overrides"]}
+    config = resolve_config("train", [f"experiment={path.stem}", "data.root=somewhere"])
+    assert config != resolve_config("train", ["data.root=somewhere"]) | {"overrides": config["overrides"]}
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from wildlife_det.config.composition import CONFIG_FOLDER
 from wildlife_det.core.boxes import pairwise_iou
 from wildlife_det.data.anchors import fit_anchors, reached_share
 from wildlife_det.data.augment.layout import Source, lay_out
@@ -18,7 +16,7 @@ from wildlife_det.data.datamodule import WildlifeDataModule
 from wildlife_det.labels.samples import LabelledData, Sample
 from wildlife_det.labels.tile_size import choose_tile_size
 
-NONE = yaml.safe_load((CONFIG_FOLDER / "augment" / "none.yaml").read_text())
+NONE = {}
 
 
 def settings(**changes):

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
+from wildlife_det.config.composition import resolve_config
+from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.export.inputs import drawn_squares
 from wildlife_det.models.detector import to_input
@@ -26,7 +27,7 @@ if os.environ.get("EXPORT_EVERY_PRESET"):
 @pytest.mark.parametrize(("preset", "kind", "precision"), CASES)
 def test_a_preset_exports(cli, scenes, preset, kind, precision):
     options = [f"model={preset}", "model.width=0.125", "model.depth=0.1", "image_size=128"]
-    model = plain(compose_config("profile", options).model)
+    model = resolve_config("profile", options)["model"]
     torch.manual_seed(0)
     detector = build_detector(model, 3, pretrained=False)
     for layer in detector.modules():

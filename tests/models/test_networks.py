@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from wildlife_det import UserError
-from wildlife_det.config.composition import CONFIG_FOLDER, compose_config, plain
+from wildlife_det.config.composition import resolve_config
+from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.core.targets import PADDING, Targets
 from wildlife_det.models.folding import fold_batch_norm
 from wildlife_det.models.layers.context import SPP, SPPF
@@ -15,7 +16,7 @@ from wildlife_det.weights.storage import OWN_COMPONENTS
 
 
 def build(overrides, classes=3):
-    model = plain(compose_config("profile", overrides.split()).model)
+    model = resolve_config("profile", overrides.split())["model"]
     torch.manual_seed(0)
     return build_detector(model, classes, pretrained=False), model
 

@@ -7,7 +7,7 @@ import yaml
 from safetensors.torch import load_file
 
 from wildlife_det import Predictor, evaluate, train
-from wildlife_det.config.composition import compose_config, plain
+from wildlife_det.config.composition import resolve_config
 from wildlife_det.training.cpu_speed import speed_up_depthwise
 from wildlife_det.training.starting_point import starting_detector
 
@@ -123,7 +123,7 @@ def test_images_that_weights_learnt_from_are_never_scored(cli, quick, scenes, tm
     ],
 )
 def test_early_stages_are_frozen_up_to_their_stride(name, last_frozen, first_trained):
-    config = plain(compose_config("train", ["data.root=x", f"model.backbone.name={name}", "image_size=224"]))
+    config = resolve_config("train", ["data.root=x", f"model.backbone.name={name}", "image_size=224"])
     network = starting_detector(config, ["seal"], resuming=True).backbone.network
     for prefix, trains in ((last_frozen, False), (first_trained, True)):
         assert {each.requires_grad for key, each in network.named_parameters() if key.startswith(prefix)} == {trains}

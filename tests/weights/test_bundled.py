@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from wildlife_det import Predictor, evaluate, train
-from wildlife_det.config.composition import compose_config, plain
+from wildlife_det.config.composition import resolve_config
 from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import read_weights
 
@@ -16,7 +16,7 @@ NAMES = ("savanna", "seals")
 @pytest.mark.parametrize("name", NAMES)
 def test_a_bundled_model_is_small_and_comes_from_its_experiment(name):
     path = find_weights(name)
-    info, recipe = read_weights(path)[1], plain(compose_config("train", [f"experiment={name}", "data.root=x"]))
+    info, recipe = read_weights(path)[1], resolve_config("train", [f"experiment={name}", "data.root=x"])
     assert path.stat().st_size < 8e6
     assert (info.model, info.image_size) == (recipe["model"], recipe["image_size"])
 

@@ -1,67 +1,69 @@
 """The ``wildlife-det`` program."""
 
-import argparse
-import ast
 import logging
+import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
+from io import TextIOWrapper
 
-from wildlife_det import __version__
-from wildlife_det.cli.dispatch import COMMANDS, run_command
-from wildlife_det.core.errors import UserError
+from wildlife_det.cli.arguments import make_parser, parse_arguments
+from wildlife_det.commands import run_command
+from wildlife_det.core.errors import UserError, explained_disk_errors
 from wildlife_det.core.messages import show_messages
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
-    parser = _parser()
-    options = parser.parse_intermixed_args(arguments)
-    if options.command is None:
-        parser.print_help()
-        return 0 if options.help else 2
-    if options.help:
-        print(_command_help(options.command))
-        return 0
+    _tune_process()
     show_messages()
     try:
-        if options.multirun:
-            from wildlife_det.sweeps.multirun import run_multirun
-
-            return run_multirun(options.command, options.overrides, options.config_dir)
-        run_command(options.command, options.overrides, options.config_dir)
+        with explained_disk_errors():
+            return _run(parse_arguments(sys.argv[1:] if arguments is None else arguments))
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
-        return 1
     except ModuleNotFoundError as error:  # the small install, which only predicts from exported models
         print(f"Error: This needs {error.name}. Install wildlife-det with all its dependencies.", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         logging.getLogger("wildlife_det").warning("Stopped.")
         return 130
+    return 1
+
+
+def _tune_process() -> None:
+    """Settings for the whole process, which the library leaves alone when another program imports it."""
+    # torch's threads spin while they wait for each other. By default they spin so long that one other busy program
+    # slows training on a few cores many times over. This works only before torch is loaded.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # Windows redirects in a code page that lacks most letters
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _run(arguments: Namespace) -> int:
+    # Each branch imports only what it needs, so that --help and completion answer at once.
+    command, overrides, config_dir = arguments.command, arguments.overrides, arguments.config_dir
+    if arguments.shell_completion:
+        from wildlife_det.cli.completion import complete
+
+        print(complete(arguments.shell_completion))
+    elif command is None:
+        make_parser().print_help()
+        return 0 if arguments.help else 2
+    elif arguments.help:
+        from wildlife_det.cli.help import command_help
+
+        print(command_help(command, overrides, config_dir))
+    elif arguments.hydra_flags:
+        from wildlife_det.cli.inspection import inspect_config
+
+        inspect_config(command, overrides, config_dir, arguments.hydra_flags)
+    elif arguments.multirun:
+        from wildlife_det.sweeps.multirun import run_multirun
+
+        return run_multirun(command, overrides, config_dir)
+    else:
+        from wildlife_det.config.composition import load_options
+
+        run_command(load_options(command, overrides, config_dir))
     return 0
-
-
-def _parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
-    parser = argparse.ArgumentParser(
-        prog="wildlife-det",
-        usage="wildlife-det COMMAND [key=value ...] [-m] [--config-dir DIR]",
-        description=f"commands:\n{listing}",
-        epilog="wildlife-det COMMAND --help shows that command's options.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        add_help=False,
-    )
-    parser.add_argument("command", nargs="?", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
-    parser.add_argument("overrides", nargs="*", help=argparse.SUPPRESS)
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
-    parser.add_argument("--config-dir", metavar="DIR", help="a folder of your own configs and components")
-    parser.add_argument("--version", action="version", version=__version__)
-    parser.add_argument("-h", "--help", action="store_true", help="show this help")
-    return parser
-
-
-def _command_help(command: str) -> str:
-    # Read, not imported: importing a command may load torch, which takes seconds.
-    source = (Path(__file__).parents[1] / "commands" / f"{command}.py").read_text(encoding="utf-8")
-    return ast.get_docstring(ast.parse(source)) or ""

@@ -1,24 +1,4 @@
-"""wildlife-det audit: check a labelled data set for faults and leaks, and get options to train it with.
-
-Options:
-  data.root=PATH           The folder of images and labels, or one label file in it (required)
-  data=folder              Or african_wildlife or voc, which are downloaded
-  data.format=auto         yolo, voc, coco, labelme, open_images or table
-  data.classes=null        The classes to keep, in this order: '[zebra,rhino]'
-  data.rename=[]           Renames and merges: '[Zebra:zebra,foal:zebra]'
-  data.unlabelled=auto     Images without a label: background or skip. auto is background for YOLO only
-  data.split_ratio=null    Split anew, such as 9:1 or 6:2:2. null keeps the data's own splits, or else is 9:1
-  data.split_seed=0        Chooses the split; seed= does not change it
-  data.keep_splits=false   true uses the data's own splits untouched, even where they leak
-  data.group_by=null       Keep on one side each folder (folder), or each value of a label field (its name)
-  data.group_pattern=null  Keep on one side the images whose names give the same match of a regular expression
-  image_size=320           The input size at which to measure the boxes
-  tile_size=auto           As in train: auto, the photo pixels in a tile, or null for whole photos
-  output=null              The folder for audit.json, problems.csv and plots; a new one under outputs/ by default
-
-Example:
-  wildlife-det audit data.root=my-animals
-"""
+"""The ``audit`` command."""
 
 import csv
 import logging
@@ -26,9 +6,6 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
-
-from wildlife_det.core.errors import check_number
 from wildlife_det.io.files import claim_output, write_json
 from wildlife_det.io.spreadsheet import to_cell
 from wildlife_det.labels.audit.plots import plot_audit
@@ -36,29 +13,27 @@ from wildlife_det.labels.audit.report import audit_report, input_sides
 from wildlife_det.labels.loading import load_data
 from wildlife_det.labels.samples import LabelledData
 from wildlife_det.labels.tile_size import choose_tile_size
+from wildlife_det.options import AuditOptions
 
 _MOST_CLASSES = 40
 
 logger = logging.getLogger(__name__)
 
 
-def run(config: DictConfig) -> Path:
+def run(options: AuditOptions) -> Path:
     """Audit the data set, and return the output folder."""
-    image_size, tile_size = config.image_size, config.tile_size
-    check_number("image_size", image_size, low=32, high=8192, whole=True)
-    if tile_size not in ("auto", None):
-        check_number("tile_size", tile_size, low=32, whole=True)
-    data = load_data(OmegaConf.to_container(config.data, resolve=True))  # type: ignore[arg-type]
+    image_size, tile_size = options.image_size, options.tile_size
+    data = load_data(options.data)
     if tile_size == "auto":
         tile_size = choose_tile_size(next(iter(data.splits.values())), image_size)
-    folder = claim_output(config.output, "audit", outside=data.root)
+    folder = claim_output(options.output, "audit", outside=data.root)
     report = audit_report(data, image_size=image_size, tile_size=tile_size)
     write_json(folder / "audit.json", report)
     _write_problems(data, folder / "problems.csv")
     plot_audit(data, report, input_sides(data, image_size=image_size, tile_size=tile_size), folder)
     _log_counts(report)
     logger.info(f"Wrote the audit to {folder}")
-    _log_advice(report["advice"], config)
+    _log_advice(report["advice"], options)
     return folder
 
 
@@ -85,12 +60,12 @@ def _log_counts(report: dict[str, Any]) -> None:
     )
 
 
-def _log_advice(advice: list[dict[str, str]], config: DictConfig) -> None:
+def _log_advice(advice: list[dict[str, str]], options: AuditOptions) -> None:
     logger.info("\nAdvice:")
     for each in advice:
         logger.info(f"  {each['override']}: {each['reason']}")
     advised = [each["override"] for each in advice]
     replaced = {"output", *(override.partition("=")[0] for override in advised)}
-    typed = [override for override in config.overrides if override.partition("=")[0] not in replaced]
-    own_configs = ["--config-dir", config.config_dir] if config.config_dir else []
+    typed = [override for override in options.overrides if override.partition("=")[0] not in replaced]
+    own_configs = ["--options-dir", options.config_dir] if options.config_dir else []
     logger.info(f"  {shlex.join(['wildlife-det', 'train', *typed, *advised, *own_configs])}")

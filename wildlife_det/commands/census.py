@@ -1,48 +1,17 @@
-"""Turn a flight's photos into a count, a map and a report.
-
-Example:
-  wildlife-det census source=flight weights=seals output=first
-  wildlife-det census source=flight weights=seals review=review.csv output=final
-
-Options:
-  source=           a folder or pattern of photos, or of videos with their .SRT files
-  weights=          a .safetensors file, a run folder, an exported model, or savanna or seals
-  predictions=      in place of weights: a predict folder, detections.csv, COCO results or MegaDetector JSON
-  review=           the filled review.csv of an earlier run; corrects the totals and gives them a 95% interval
-  output=           a new folder (default: one under outputs/)
-
-Detecting:
-  threshold=        the lowest score to count (default: as in the weights or predict's job; else 0, or 0.2 for JSON)
-  tile_size=auto    how many pixels of a photo one tile spans; auto is as trained, null sees photos whole
-  stride=1          use one frame of a video in this many
-  device=auto       cpu, cuda, cuda:1 and so on
-  allow=[]          full names of your own components that the weights may build
-
-Placing:
-  ground_height=0   metres by which the surveyed ground lies above take-off; negative if it lies below
-  focal_length_mm=  the 35 mm equivalent focal length (default: as recorded)
-  align=true        match overlapping photos by their content; false is faster, and trusts the metadata
-
-Review:
-  review_photos=    how many photos to draw, from 5 to 500 (default: 40, or as in the review)
-  seed=             picks the draw (default: 0, or as in the review)
-
-Writes report.html, totals.csv, review.csv, files.csv, animals.geojson and footprints.geojson.
-"""
+"""The ``census`` command."""
 
 import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from omegaconf import DictConfig
-
-from wildlife_det.core.errors import UserError, check_number
+from wildlife_det.core.errors import UserError
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.io.files import claim_output
 from wildlife_det.io.sources import find_files, is_live
 from wildlife_det.jobs.census_inputs import Inputs, read_frame
 from wildlife_det.jobs.origin import job_settings
+from wildlife_det.options import CensusOptions
 from wildlife_det.survey.counting.photos import count_photos
 from wildlife_det.survey.counting.videos import count_videos
 from wildlife_det.survey.records import Census, Placing
@@ -52,33 +21,35 @@ from wildlife_det.survey.review.correction import review_census
 from wildlife_det.survey.review.table import ReviewFile
 
 _JSON_THRESHOLD = 0.2  # such files hold every faint guess, to be cut by whoever reads them
-_DEFAULTS = {"tile_size": "auto", "stride": 1, "device": "auto", "ground_height": 0, "align": True}
 _REPORTED = ("source", "weights", "predictions", "tile_size", "stride", "ground_height", "focal_length_mm", "align")
 
 log = logging.getLogger(__name__)
 
 
-def run(config: DictConfig) -> Path:
+def run(options: CensusOptions) -> Path:
     """Make the census, and return its folder."""
-    _check_options(config)
-    files = find_files(str(config.source))
+    if is_live(options.source):
+        raise UserError("census cannot use a camera or a stream. Give source= the recorded photos or video.")
+    files = find_files(str(options.source))
     inputs = Inputs(files)
     if inputs.is_video:
-        _refuse(config, ("review", "review_photos", "seed", "align"), "on video")
+        options.refuse(("review", "review_photos", "seed", "align"), "on video")
     else:
-        _refuse(config, ("stride",), "on photos")
-    filled = None if config.review is None else ReviewFile(Path(str(config.review)).expanduser())
-    folder, threshold = _examine(inputs, config, filled)
+        options.refuse(("stride",), "on photos")
+    filled = None if options.review is None else ReviewFile(Path(str(options.review)).expanduser())
+    folder, threshold = _examine(inputs, options, filled)
 
-    placing = Placing(config.ground_height, config.focal_length_mm, config.align)
+    placing = Placing(options.ground_height, options.focal_length_mm, options.align)
     if inputs.is_video:
         census, review = count_videos(inputs.examined, placing), None
     else:
         census = count_photos(inputs.examined, placing)
-        review = review_census(census, placing, filled=filled, photos=config.review_photos, seed=config.seed)
+        review = review_census(census, placing, filled=filled, photos=options.review_photos, seed=options.seed)
     totals = make_totals(census, review)
     write_results(folder, census, review, totals, inputs.left_out)
-    settings = {key: config[key] for key in _REPORTED if _is_set(config, key)} | {"threshold": f"{threshold:g}"}
+    settings = {key: getattr(options, key) for key in _REPORTED if key in options.changed()} | {
+        "threshold": f"{threshold:g}"
+    }
     if inputs.non_animals:
         kinds = sorted(inputs.non_animals.items())
         settings["not counted"] = " and ".join(plural(count, f"{kind} detection") for kind, count in kinds)
@@ -101,25 +72,25 @@ def run(config: DictConfig) -> Path:
     return folder
 
 
-def _examine(inputs: Inputs, config: DictConfig, filled: ReviewFile | None) -> tuple[Path, float]:
+def _examine(inputs: Inputs, options: CensusOptions, filled: ReviewFile | None) -> tuple[Path, float]:
     """Get the detections, and return the output folder and the threshold."""
-    if config.predictions is not None:
-        path = Path(str(config.predictions)).expanduser()
-        threshold = _read_predictions(inputs, path, config.threshold)
+    if options.predictions is not None:
+        path = Path(str(options.predictions)).expanduser()
+        threshold = _read_predictions(inputs, path, options.threshold)
         if filled:
             filled.check(inputs.examined[0].found.class_names)
-        return claim_output(config.output, "census"), threshold
+        return claim_output(options.output, "census"), threshold
     predictor = Predictor(
-        str(config.weights),
-        threshold=config.threshold,
-        tile_size=config.tile_size,
-        device=str(config.device),
-        allow=config.allow,
+        str(options.weights),
+        threshold=options.threshold,
+        tile_size=options.tile_size,
+        device=str(options.device),
+        allow=options.allow,
     )
     if filled:
         filled.check(predictor.info.class_names)
-    folder = claim_output(config.output, "census")
-    inputs.detect(predictor, stride=config.stride)
+    folder = claim_output(options.output, "census")
+    inputs.detect(predictor, stride=options.stride)
     return folder, predictor.info.threshold
 
 
@@ -141,37 +112,6 @@ def _read_predictions(inputs: Inputs, path: Path, asked: float | None) -> float:
         )
     inputs.read(path, threshold=asked, made_in=job.root)
     return asked
-
-
-def _check_options(config: DictConfig) -> None:
-    if (config.weights is None) == (config.predictions is None):
-        raise UserError("census needs either weights= or predictions=. See: wildlife-det census --help")
-    if config.predictions is not None:
-        _refuse(config, ("tile_size", "stride", "device"), "with predictions=")
-    if is_live(str(config.source)):
-        raise UserError("census cannot use a camera or a stream. Give source= the recorded photos or video.")
-    if not isinstance(config.align, bool):
-        raise UserError(f"align={config.align} is not valid. Give true or false.")
-    check_number("stride", config.stride, low=1, whole=True)
-    check_number("ground_height", config.ground_height, low=-9000, high=9000)
-    for option, low, high, whole in (
-        ("threshold", 0, 1, False),
-        ("focal_length_mm", 10, 5000, False),
-        ("review_photos", 5, 500, True),
-        ("seed", 0, float("inf"), True),
-    ):
-        if config[option] is not None:
-            check_number(option, config[option], low=low, high=high, whole=whole)
-
-
-def _is_set(config: DictConfig, option: str) -> bool:
-    return config[option] != _DEFAULTS.get(option)
-
-
-def _refuse(config: DictConfig, options: Sequence[str], where: str) -> None:
-    for option in options:
-        if _is_set(config, option):
-            raise UserError(f"{option}= has no effect {where}. Leave it out.")
 
 
 def _summarise(census: Census, totals: Sequence[Total]) -> None:

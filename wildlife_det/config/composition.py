@@ -1,8 +1,7 @@
-"""Composing a command's config from ``conf``, the user's own configs and overrides."""
+"""Having Hydra compose a command's config, and filling the command's options from it."""
 
 import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,16 +9,18 @@ from typing import Any, cast
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from wildlife_det.config.overrides import literal, protect, typed_keys, uninterpolated
+from wildlife_det.config.groups import CONFIG_FOLDER, components_named_in, open_config_dir
+from wildlife_det.config.inheritance import inherit
+from wildlife_det.config.overrides import literal, protect, typed_keys
 from wildlife_det.core.errors import UserError
-
-_PACKAGE = Path(__file__).parents[1]
-CONFIG_FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+from wildlife_det.options import COMMANDS, CommandOptions
 
 
 def _demo_scenes() -> str:
@@ -29,62 +30,77 @@ def _demo_scenes() -> str:
 
 
 OmegaConf.register_new_resolver("demo_scenes", _demo_scenes, replace=True)
+for _command, _schema in COMMANDS.items():
+    ConfigStore.instance().store(f"wildlife_det_{_command}", _schema.defaults(), provider="wildlife_det")
 
 
-def compose_config(command: str, overrides: Sequence[str], config_dir: str | Path | None = None) -> DictConfig:
-    """The config of one run of a command. Its ``overrides`` key records what was typed."""
-    arguments = [*protect(overrides), *config_dir_overrides(config_dir)]
-    with explained_errors(command), _own_hydra():
-        config = compose(command, arguments, return_hydra_config=True)
-        sweeps = config.hydra.runtime.choices.get("sweep") or config.hydra.sweeper.params
-    if sweeps or any(key.startswith("hydra") for key in typed_keys(overrides)):
-        raise UserError("These options describe a sweep, or how to launch one. Add -m to the command line.")
-    with open_dict(config):
-        del config["hydra"]
-    return finish_config(command, config, overrides, config_dir)
-
-
-def config_dir_overrides(config_dir: str | Path | None) -> list[str]:
-    """Check the user's config folder, make the modules in it importable, and return overrides that search it."""
-    if config_dir is None:
-        return []
-    folder = Path(config_dir).expanduser().resolve()
-    if not folder.is_dir():
-        raise UserError(f"--config-dir {config_dir} is not a folder. Give the folder that holds your config groups.")
-    for file in folder.rglob("*.yaml"):
-        if folder != CONFIG_FOLDER and (CONFIG_FOLDER / file.relative_to(folder)).exists():
-            raise UserError(f"{file} has the name of a built-in config, which Hydra would take instead. Rename it.")
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    return [f"hydra.searchpath=[{literal(f'file://{folder}')}]"]
-
-
-def finish_config(
-    command: str, config: DictConfig, overrides: Sequence[str], config_dir: str | Path | None
-) -> DictConfig:
-    """Refuse top-level options that nothing reads, and record the overrides and the user's config folder."""
-    primary = yaml.safe_load((CONFIG_FOLDER / f"{command}.yaml").read_text(encoding="utf-8"))
-    groups = [group for entry in primary.pop("defaults", []) if isinstance(entry, dict) for group in entry]
-    for key in config:
-        if key not in (*primary, *groups, "hydra"):
-            raise _unknown_option(command, str(key))
-    OmegaConf.set_struct(config, False)
-    if config_dir is not None and "allow" in config:
-        config.allow = sorted({*config.allow, *_targets_named_in(Path(config_dir).expanduser())})
-    config.overrides = [uninterpolated(override) for override in overrides]
-    config.config_dir = None if config_dir is None else str(Path(config_dir).expanduser().resolve())
-    OmegaConf.set_struct(config, True)
-    with explained_errors(command):
-        values = dict(_dotted_items(OmegaConf.to_container(config, resolve=True)))
-    missing = [key for key, value in values.items() if value == MISSING]
-    if missing and not (values.get("resume") or values.get("repeat")):  # those bring their own settings
+def load_options(
+    command: str, overrides: Sequence[str], config_dir: str | Path | None = None, *, job_number: int | None = None
+) -> CommandOptions:
+    """The checked options of one run of a command. ``job_number`` is that of a job in a sweep."""
+    values = resolve_config(command, overrides, config_dir, job_number=job_number)
+    if missing := [key for key, value in dotted_items(values) if value == MISSING]:
         raise UserError(f"{command} needs {'= and '.join(missing)}=. See: wildlife-det {command} --help")
+    return COMMANDS[command].from_dict(inherit(command, values, typed_keys(overrides)))
+
+
+def resolve_config(
+    command: str, overrides: Sequence[str], config_dir: str | Path | None = None, *, job_number: int | None = None
+) -> dict[str, Any]:
+    """A command's config as plain values, with the ``overrides`` and ``config_dir`` that it came from."""
+    config = compose_config(command, protect(overrides), config_dir, job_number=job_number)
+    sweeps = config.hydra.runtime.choices.get("sweep") or config.hydra.sweeper.params
+    if job_number is None and (sweeps or any(key.startswith("hydra") for key in typed_keys(overrides))):
+        raise UserError("These options describe a sweep, or how to launch one. Add -m to the command line.")
+    outer = HydraConfig.instance().cfg
+    try:
+        HydraConfig.instance().set_config(config)  # for ${hydra:...}
+        with explained_errors(command), open_dict(config):
+            del config["hydra"]
+            config.pop("sweep", None)
+            values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    finally:
+        HydraConfig.instance().cfg = outer
+    if unknown := values.keys() - COMMANDS[command].defaults():
+        raise _unknown_option(command, min(unknown))
+    folder = None if config_dir is None else open_config_dir(config_dir)
+    if folder and isinstance(values.get("allow"), list):
+        values["allow"] = sorted({*values["allow"], *components_named_in(folder)})
+    return values | {"overrides": list(overrides), "config_dir": folder and str(folder)}
+
+
+def compose_config(
+    command: str, overrides: Sequence[str], config_dir: str | Path | None = None, *, job_number: int | None = None
+) -> DictConfig:
+    """What Hydra composes from overrides in its own grammar, with its settings under ``hydra``."""
+    with explained_errors(command), own_hydra(), initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
+        config = compose(command, [*overrides, *search_path(config_dir)], return_hydra_config=True)
+    config.hydra.job.num = config.hydra.job.id = job_number or 0
     return config
 
 
-def plain(config: DictConfig) -> dict[str, Any]:
-    """A config as resolved, ordinary Python values."""
-    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+def search_path(config_dir: str | Path | None) -> list[str]:
+    """The overrides that have Hydra search a user's config folder."""
+    return [] if config_dir is None else [f"hydra.searchpath=[{literal(f'file://{open_config_dir(config_dir)}')}]"]
+
+
+def dotted_items(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every entry of a config by its dotted name, each parent before its children."""
+    for key, value in node.items():
+        yield f"{prefix}{key}", value
+        if isinstance(value, dict):
+            yield from dotted_items(value, f"{prefix}{key}.")
+
+
+@contextmanager
+def own_hydra() -> Iterator[None]:
+    """Set aside the Hydra of a calling program that uses it too."""
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        yield
+    finally:
+        GlobalHydra.instance().hydra = outer
 
 
 @contextmanager
@@ -111,35 +127,10 @@ def explained_errors(command: str) -> Iterator[None]:
         raise UserError(f"The configuration is not valid: {message}") from error
 
 
-@contextmanager
-def _own_hydra() -> Iterator[None]:
-    """Compose with our configs, also inside a program that uses Hydra itself."""
-    outer = GlobalHydra.instance().hydra
-    GlobalHydra.instance().clear()
-    try:
-        with initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
-            yield
-    finally:
-        GlobalHydra.instance().hydra = outer
-
-
 def _unknown_option(command: str, key: str) -> UserError:
-    with _own_hydra():
-        known = [name for name, _ in _dotted_items(OmegaConf.to_container(compose(command)))]
+    known = [name for name, _ in dotted_items(resolve_config(command, []))]
     known += [folder.relative_to(CONFIG_FOLDER).as_posix() for folder in CONFIG_FOLDER.rglob("*") if folder.is_dir()]
     close = [name for name in known if name.endswith(f".{key}") or name.endswith(f"_{key}")]
     close += get_close_matches(key, [name for name in known if name != key], n=1, cutoff=0.7)
     hint = f" Did you mean {close[0]}?" if close else ""
     return UserError(f"{key} is not an option of {command} as configured.{hint} See: wildlife-det {command} --help")
-
-
-def _dotted_items(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        yield f"{prefix}{key}", value
-        if isinstance(value, dict):
-            yield from _dotted_items(value, f"{prefix}{key}.")
-
-
-def _targets_named_in(folder: Path) -> Iterator[str]:
-    for file in folder.rglob("*.yaml"):
-        yield from re.findall(r"_target_:\s*['\"]?([\w.]+)", file.read_text(encoding="utf-8-sig"))

@@ -1,29 +1,24 @@
 """Overrides as a user types them, made safe for Hydra's grammar."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from wildlife_det.core.errors import UserError
+from wildlife_det.options import COMMANDS
+from wildlife_det.options.schema import as_typed
 
 # Options whose values are paths or patterns, in which Hydra's punctuation means nothing.
 TEXT_OPTIONS = frozenset(
-    {
-        "data.group_pattern",
-        "data.root",
-        "merge",
-        "output",
-        "predictions",
-        "repeat",
-        "resume",
-        "review",
-        "source",
-        "teacher.weights",
-        "weights",
-    }
+    name for schema in COMMANDS.values() for name, option in schema.walk() if option.metadata.get("verbatim")
 )
+# Lightning's and torch's own arguments, of which a config names only some.
+_OPEN_NODES = ("trainer.", "optimizer.", "scheduler.", "callbacks.", "logger.")
+_KEYWORDS = ("null", "true", "false", "inf", "nan")
 
 
 def uninterpolated(text: str) -> str:
@@ -39,6 +34,30 @@ def literal(text: str) -> str:
 def typed_keys(overrides: Sequence[str]) -> list[str]:
     """The options and groups that these overrides name."""
     return [override.partition("=")[0].lstrip("+~") for override in overrides]
+
+
+def as_overrides(options: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Keyword arguments as overrides. A dict sets the options under its key, and leaves the others there alone."""
+    for name, value in options.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping) and key != "data.rename":
+            yield from as_overrides(value, f"{key}.")
+        elif key == "data.rename" and isinstance(value, Mapping):
+            yield f"{key}={_as_value([f'{old}:{new}' for old, new in value.items()])}"
+        else:
+            yield f"{'++' * key.startswith(_OPEN_NODES)}{key}={_as_value(value)}"
+
+
+def _as_value(value: Any) -> str:
+    if isinstance(value, str | os.PathLike):
+        text = os.fspath(value)
+        is_word = re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and text.lower() not in _KEYWORDS
+        return text if is_word else literal(text)
+    if isinstance(value, Mapping):
+        return f"{{{','.join(f'{name}:{_as_value(each)}' for name, each in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_value, value))}]"
+    return as_typed(value)
 
 
 def protect(overrides: Sequence[str], *, multirun: bool = False) -> list[str]:

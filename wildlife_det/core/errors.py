@@ -1,12 +1,32 @@
 """The error that users see, and checks that raise it."""
 
-from collections.abc import Collection
+import errno
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
+
+_DISK_FIXES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some space or give output= another disk"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Close any program that has it open, or allow access"),
+    errno.EIO: "Check the drive",
+}
 
 
 class UserError(Exception):
     """A mistake that the user can put right. The message is one line that names the cause and the fix."""
+
+
+@contextmanager
+def explained_disk_errors() -> Iterator[None]:
+    """Turn the system's refusal to read or write, such as a full disk, into a ``UserError``."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _DISK_FIXES:
+            raise
+        file = f" ({error.filename})" if error.filename else ""
+        raise UserError(f"{error.strerror}{file}. {_DISK_FIXES[error.errno]}, and run the command again.") from error
 
 
 def require(module: str, *, install: str) -> ModuleType:

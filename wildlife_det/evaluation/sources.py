@@ -1,14 +1,11 @@
 """The two things that ``evaluate`` scores: weights, and a file of predictions.
 
-Both functions take the command's options and the names of those that the user typed, and return the data set, its
-scored images, and the threshold where one is known.
+Both functions return the data set, its scored images, and the threshold where one is known.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.evaluation.matching import Scored
@@ -19,6 +16,7 @@ from wildlife_det.inference.predictor import Predictor
 from wildlife_det.labels.loading import load_data
 from wildlife_det.labels.samples import LabelledData, Sample
 from wildlife_det.labels.splits.lineage import hold_out_unseen, read_digests, share_present
+from wildlife_det.options import EvaluateOptions
 from wildlife_det.results.predictions import read_predictions
 from wildlife_det.runs.folder import read_run
 from wildlife_det.weights.finding import find_weights
@@ -30,34 +28,33 @@ _CLASS_OPTIONS = ("classes", "rename", "unlabelled")
 logger = logging.getLogger(__name__)
 
 
-def score_weights(options: Mapping[str, Any], typed: Sequence[str]) -> Outcome:
+def score_weights(options: EvaluateOptions) -> Outcome:
     """Run weights over a split. On the data of their own run, the run's split is used, and its train images never."""
-    path = find_weights(options["weights"])
-    backend = open_backend(path, device=options["device"], allow=options["allow"])
-    threshold = backend.info.threshold if options["threshold"] is None else options["threshold"]
-    predictor = Predictor(backend, threshold=min(SCORE_FLOOR, threshold), tile_size=options["tile_size"])
-    data, seen = load_data(options["data"]), read_digests(path.parent)
+    path = find_weights(str(options.weights))
+    backend = open_backend(path, device=options.device, allow=options.allow)
+    threshold = backend.info.threshold if options.threshold is None else options.threshold
+    predictor = Predictor(backend, threshold=min(SCORE_FLOOR, threshold), tile_size=options.tile_size)
+    data, seen = load_data(options.data), read_digests(path.parent)
     if share_present(data, seen) > 0.5:
         saved = read_run(path.parent)[0]["data"]
-        splits_anew = any(f"data.{key}" in typed for key in ("split_ratio", "keep_splits"))
-        keys = [key for key in _CLASS_OPTIONS + (() if splits_anew else _SPLIT_OPTIONS) if f"data.{key}" not in typed]
-        same = {**options["data"], **{key: saved[key] for key in keys}}
-        if same != options["data"]:
+        given = options.data.changed()
+        splits_anew = "split_ratio" in given or "keep_splits" in given
+        keys = [key for key in _CLASS_OPTIONS + (() if splits_anew else _SPLIT_OPTIONS) if key not in given]
+        same = replace(options.data, **{key: saved[key] for key in keys})
+        if same != options.data:
             logger.info("This is the data of that run, so it is read again with the run's options.")
             data = load_data(same)
-    if options["split"] not in ("train", "all"):
+    if options.split not in ("train", "all"):
         data = hold_out_unseen(data, seen)
-    return data, detect_samples(predictor, choose_split(data, options["split"])), threshold
+    return data, detect_samples(predictor, choose_split(data, options.split)), threshold
 
 
-def score_predictions(options: Mapping[str, Any], typed: Sequence[str]) -> Outcome:
+def score_predictions(options: EvaluateOptions) -> Outcome:
     """Read another detector's results for a split. Images that it failed on or never saw count as empty."""
-    if idle := [key for key in typed if key in ("tile_size", "device", "allow")]:
-        raise UserError(f"{idle[0]} has no effect with predictions=. Leave it out.")
-    data = load_data(options["data"])
-    samples = choose_split(data, options["split"])
+    data = load_data(options.data)
+    samples = choose_split(data, options.split)
     predictions = read_predictions(
-        Path(options["predictions"]).expanduser(),
+        Path(str(options.predictions)).expanduser(),
         sizes={sample.name: (sample.width, sample.height) for sample in samples},
         image_ids={sample.image_id: sample.name for sample in samples if sample.image_id is not None},
         categories={number: name for name, number in data.category_ids.items()} or dict(enumerate(data.class_names)),
@@ -65,13 +62,13 @@ def score_predictions(options: Mapping[str, Any], typed: Sequence[str]) -> Outco
     for names, what in (
         (
             predictions.unmatched,
-            f"files in the predictions are not in the {options['split']} split, and are not scored",
+            f"files in the predictions are not in the {options.split} split, and are not scored",
         ),
         ([*predictions.failed, *predictions.missing], "images have no result, so their animals count as missed"),
     ):
         if names:
             logger.warning(f"{len(names)} {what}, such as {names[0]}.")
-    return data, [Scored(sample, predictions.by_file[sample.name]) for sample in samples], options["threshold"]
+    return data, [Scored(sample, predictions.by_file[sample.name]) for sample in samples], options.threshold
 
 
 def choose_split(data: LabelledData, split: str) -> list[Sample]:

@@ -6,17 +6,19 @@ import os
 import secrets
 import traceback
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, read_write
 
-from wildlife_det.config.composition import config_dir_overrides, finish_config, plain
-from wildlife_det.config.overrides import uninterpolated
+from wildlife_det.commands import run_command
+from wildlife_det.config.inheritance import inherit
+from wildlife_det.config.legacy import config_dir_overrides, finish_config, plain
+from wildlife_det.config.overrides import typed_keys, uninterpolated
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.messages import show_messages
+from wildlife_det.options import COMMANDS
 from wildlife_det.runs.folder import CONFIG
 from wildlife_det.sweeps.folder import locked, mark_job, read_job
 
@@ -71,7 +73,8 @@ def _run_command(command: str, config: DictConfig, folder: Path) -> None:
             from wildlife_det.weights.building import named_components
 
             config.allow = [*config.allow, *named_components(plain(config))]  # the user has just named them again
-    import_module(f"wildlife_det.commands.{command}").run(config)
+    values = {key: value for key, value in plain(config).items() if key not in ("hydra", "sweep")}
+    run_command(COMMANDS[command].from_dict(inherit(command, values, typed_keys(config.overrides))))
 
 
 def _set_aside(folder: Path) -> None:

@@ -13,7 +13,7 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext
 
-from wildlife_det.config.composition import explained_errors
+from wildlife_det.config.legacy import explained_errors
 from wildlife_det.config.overrides import literal, typed_keys, uninterpolated
 from wildlife_det.core.errors import UserError
 from wildlife_det.io.files import check_output_is_free

@@ -8,7 +8,7 @@ from pathlib import Path
 from hydra import initialize_config_dir
 from tqdm import tqdm
 
-from wildlife_det.config.composition import CONFIG_FOLDER
+from wildlife_det.config.legacy import CONFIG_FOLDER
 from wildlife_det.core.errors import UserError
 from wildlife_det.sweeps.folder import open_sweep, write_job_table
 from wildlife_det.sweeps.launching import JobLauncher

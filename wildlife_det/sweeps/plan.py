@@ -14,7 +14,7 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from wildlife_det.config.composition import config_dir_overrides, explained_errors, finish_config, plain
+from wildlife_det.config.legacy import config_dir_overrides, explained_errors, finish_config, plain
 from wildlife_det.config.overrides import TEXT_OPTIONS, protect, typed_keys
 from wildlife_det.core.errors import UserError, check_number, require
 

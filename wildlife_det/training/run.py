@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 from torch.multiprocessing import ProcessRaisedException
 
-from wildlife_det.core.errors import UserError
+from wildlife_det.core.errors import UserError, check_choice, check_number
 from wildlife_det.evaluation.metrics import SCORE_FLOOR, Evaluation, evaluate_images
 from wildlife_det.evaluation.plots import plot_history, plot_squares
 from wildlife_det.evaluation.report import save_figure, summary, write_report
@@ -28,8 +28,9 @@ from wildlife_det.runs import provenance as record
 from wildlife_det.runs.folder import BEST_WEIGHTS, CHECKPOINT, DATA_RECORD, HISTORY, METRICS, read_run
 from wildlife_det.training.assembly import Assembly, assemble, quiet_lightning
 from wildlife_det.training.hardware import is_launched, is_main_process
+from wildlife_det.training.module import MONITORS
 from wildlife_det.training.recorder import Recorder, read_checkpoint
-from wildlife_det.training.wandb_logging import log_results, wandb_logger
+from wildlife_det.training.wandb_logging import check_logger, log_results, wandb_logger
 from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import load_detector
 
@@ -62,6 +63,10 @@ class Run:
 
 def run_training(config: dict[str, Any]) -> Run:
     """Train by a settled config. Everything that can be checked is checked before the folder is made."""
+    check_number("optimizer.lr", config["optimizer"]["lr"], low=0)
+    stopping = config["callbacks"].get("early_stopping") or {}
+    check_choice("callbacks.early_stopping.monitor", stopping.get("monitor", "map"), MONITORS)
+    check_logger(config["logger"])
     folder = Path(config["output"] or "").expanduser()
     checkpoint = _checkpoint_to_resume(folder) if config["resume"] else None
     state = read_checkpoint(checkpoint) if checkpoint else {"stopped_early": False, "finished_epochs": 0}

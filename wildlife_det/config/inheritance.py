@@ -1,0 +1,91 @@
+"""Options that come from an earlier run or from weights, unless the user gives their own."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from wildlife_det.core.errors import UserError
+from wildlife_det.runs.folder import read_run
+from wildlife_det.weights.finding import find_weights
+
+# What may change when a run is resumed or repeated: where it runs, and where its data now lies.
+_MOVABLE = ("data.root", "workers", "allow", "trainer.accelerator", "trainer.precision")
+_CHANGEABLE = {"resume": ("trainer.max_epochs",), "repeat": ("output", "seed", "weights", "trainer.devices")}
+_RUN_COMPONENTS = frozenset(
+    {
+        "lightning.pytorch.callbacks.EarlyStopping",
+        "torch.optim.AdamW",
+        "torch.optim.SGD",
+        "wildlife_det.training.averaging.MovingAverage",
+        "wildlife_det.training.progress.Progress",
+    }
+)
+
+
+def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
+    """A command's final config. ``given`` names the options and groups that the user chose."""
+    if command == "profile" and config["weights"] is not None:
+        if idle := [key for key in given if key.startswith(("model", "num_classes"))]:
+            raise UserError(f"{idle[0]} has no effect with weights=, which have their own network. Give only one.")
+        return _from_weights(config, given)
+    if command != "train":
+        return config
+    for option in _CHANGEABLE:
+        if config[option] is not None:
+            return _from_run(config, given, option)
+    if config["weights"] is not None:
+        return _from_weights(config, given)
+    if config["transfer"] != "all":
+        raise UserError("transfer= needs weights= to transfer from.")
+    idle = [key for key in given if key in ("pretrained_rate", "freeze_to_stride")]
+    if idle and not config["model"]["backbone"].get("pretrained"):
+        raise UserError(
+            f"{idle[0]} has no effect on a network that starts from scratch. Leave it out, or give weights=."
+        )
+    return config
+
+
+def _from_run(config: dict[str, Any], given: Sequence[str], option: str) -> dict[str, Any]:
+    from wildlife_det.weights.storage import OWN_COMPONENTS, check_components  # loads torch
+
+    folder, changeable = Path(config[option]).expanduser(), (*_CHANGEABLE[option], *_MOVABLE)
+    saved = read_run(folder)[0] | {"resume": None, "repeat": None, "output": None, "allow": config["allow"]}
+    saved.pop("sweep", None)
+    built = [value for name, value in saved.items() if isinstance(value, dict) and name != "data"]
+    check_components(built, OWN_COMPONENTS | _RUN_COMPONENTS | set(config["allow"]), folder)
+    for key in given:
+        if key not in (option, *changeable):
+            raise UserError(
+                f"{key} cannot be changed with {option}=, which uses the run's own settings."
+                f" These can: {', '.join(changeable)}."
+            )
+        *parents, name = key.split(".")
+        reduce(dict.__getitem__, parents, saved)[name] = reduce(dict.__getitem__, parents, config)[name]
+    return saved | {option: str(folder), "output": config["output"] if option == "repeat" else str(folder)}
+
+
+def _from_weights(config: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
+    """Unless the user chose a model, take the network and input size of the weights."""
+    from wildlife_det.weights.storage import read_weights  # loads torch
+
+    path = find_weights(config["weights"])
+    info = read_weights(path, allow=config["allow"])[1]
+    settled = config | {"weights": str(path.resolve())}
+    model_keys = [key for key in given if key.startswith("model")]
+    if "experiment" in given or any(key == "model" or "/" in key for key in model_keys):
+        return settled
+    if not model_keys:
+        settled["model"] = info.model
+    elif _outline(info.model) != _outline(config["model"]):
+        raise UserError(
+            f"With {model_keys[0]}, the network of those weights must be named too. Add the experiment= of their run,"
+            f" or model={info.model.get('name')} and its other model options."
+        )
+    return settled if "image_size" in given else settled | {"image_size": info.image_size}
+
+
+def _outline(model: Mapping[str, Any]) -> tuple[Any, ...]:
+    from wildlife_det.weights.building import named_components  # loads torch
+
+    return model["name"], model["backbone"].get("name"), model["levels"], sorted(named_components(dict(model)))

@@ -1,0 +1,37 @@
+"""A dataclass for each command, which holds the type, range, default and help of each of its options."""
+
+from wildlife_det.options.augment import AugmentOptions
+from wildlife_det.options.census import CensusOptions
+from wildlife_det.options.data import AuditOptions, ConvertOptions, DataOptions
+from wildlife_det.options.evaluate import EvaluateOptions
+from wildlife_det.options.export import ExportOptions
+from wildlife_det.options.predict import PredictOptions
+from wildlife_det.options.profile import ProfileOptions
+from wildlife_det.options.schema import CommandOptions
+from wildlife_det.options.train import TrainOptions
+
+__all__ = [
+    "COMMANDS",
+    "AuditOptions",
+    "AugmentOptions",
+    "CensusOptions",
+    "CommandOptions",
+    "ConvertOptions",
+    "DataOptions",
+    "EvaluateOptions",
+    "ExportOptions",
+    "PredictOptions",
+    "ProfileOptions",
+    "TrainOptions",
+]
+
+COMMANDS: dict[str, type[CommandOptions]] = {
+    "train": TrainOptions,
+    "evaluate": EvaluateOptions,
+    "predict": PredictOptions,
+    "census": CensusOptions,
+    "audit": AuditOptions,
+    "convert": ConvertOptions,
+    "profile": ProfileOptions,
+    "export": ExportOptions,
+}

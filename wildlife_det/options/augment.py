@@ -1,0 +1,44 @@
+"""The ``augment`` options."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from wildlife_det.core.errors import UserError
+from wildlife_det.options.schema import Options, as_typed, option
+
+
+def _share(default: float, help: str) -> Any:
+    return option(default, help, low=0, high=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AugmentOptions(Options):
+    """How training samples are varied. The defaults are ``augment=none``."""
+
+    prefix = "augment."
+
+    mosaic: float = _share(0.0, "The chance that a training sample is a Mosaic of four photos")
+    mosaic_off: float = _share(0.2, "The last share of the epochs, which has no Mosaic")
+    mosaic_scale: float = option(0.7, "Whole photos shrink by this in a Mosaic; tiles never do", low=0.1, high=1)
+    scale: list[float] = option([1.0, 1.0], "The least and the most zoom", low=0.05, high=10)
+    stretch: float = _share(0.0, "The most by which width and height are zoomed differently")
+    crop: float = _share(0.0, "The most that a photo slides out of view, as a share of the input's side")
+    empty_tiles: float = _share(0.2, "The share of tiles that are cut anywhere, and not around an animal")
+    flip_horizontal: float = _share(0.0, "The chance of a left-right flip")
+    flip_vertical: float = _share(0.0, "The chance of an up-down flip")
+    quarter_turns: float = _share(0.0, "The chance of a turn by a random number of right angles")
+    rotation: float = option(0.0, "Half of the samples are turned by up to this many degrees", low=0, high=180)
+    hue: float = option(0.0, "The most that hue shifts, as a share of the colour circle", low=0, high=0.5)
+    saturation: float = _share(0.0, "The most that saturation changes, as a share")
+    value: float = _share(0.0, "The most that brightness changes, as a share")
+    contrast: float = _share(0.0, "The most that contrast changes, as a share")
+    noise: float = _share(0.0, "The chance of added noise")
+    cutout: float = _share(0.0, "The chance of Cutout: a few grey patches")
+    erasing: float = _share(0.0, "The chance of one patch of random colour")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.scale) != 2 or self.scale[0] > self.scale[1]:
+            raise UserError(
+                f"augment.scale={as_typed(self.scale)} is not valid. Give the least and the most zoom, as [0.6,1.4]."
+            )

@@ -1,0 +1,63 @@
+"""The options of ``census``."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wildlife_det.options.schema import REQUIRED, CommandOptions, option
+from wildlife_det.options.shared import WEIGHTS_HELP, allow_option, device_option, output_option, tile_size_option
+
+
+@dataclass(frozen=True, kw_only=True)
+class CensusOptions(CommandOptions):
+    """Turn a flight's photos into a count, a map and a report.
+
+    Writes report.html, totals.csv, review.csv, files.csv, animals.geojson and footprints.geojson.
+
+    Examples:
+      wildlife-det census source=flight weights=seals output=first
+      wildlife-det census source=flight weights=seals review=review.csv output=final
+    """
+
+    command = "census"
+
+    source: str = option(REQUIRED, "A folder or pattern of photos, or of videos with their .SRT files", verbatim=True)
+    weights: str | None = option(None, WEIGHTS_HELP, verbatim=True)
+    predictions: str | None = option(
+        None, "In place of weights: a predict folder, or a file of any detector's results", verbatim=True
+    )
+    output: str | None = output_option()
+
+    threshold: float | None = option(
+        None,
+        "The lowest score to count. By default that of the weights or the predict job; else 0, or 0.2 for JSON",
+        low=0,
+        high=1,
+        section="Detecting",
+    )
+    tile_size: int | Literal["auto"] | None = tile_size_option()
+    stride: int = option(1, "Use one frame of a video in this many", low=1)
+    device: str = device_option()
+    allow: list[str] = allow_option()
+
+    ground_height: float = option(
+        0, "Metres by which the ground lies above the take-off point", low=-9000, high=9000, section="Placing"
+    )
+    focal_length_mm: float | None = option(
+        None, "The 35 mm equivalent focal length. By default as recorded", low=10, high=5000
+    )
+    align: bool = option(True, "Match overlapping photos by their content. false is faster, and trusts the metadata")
+
+    review: str | None = option(
+        None, "A filled review.csv, which corrects the totals and gives a 95% interval", verbatim=True, section="Review"
+    )
+    review_photos: int | None = option(
+        None, "How many photos to sample for review. By default 40, or as in the review", low=5, high=500
+    )
+    seed: int | None = option(None, "Chooses the sample. By default 0, or as in the review", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.weights is None) == (self.predictions is None):
+            raise self.missing("either weights= or predictions=")
+        if self.predictions is not None:
+            self.refuse(("tile_size", "stride", "device"), "with predictions=")

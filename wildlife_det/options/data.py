@@ -1,0 +1,115 @@
+"""The ``data`` options, and the commands that read nothing but labels."""
+
+import re
+from dataclasses import dataclass
+from math import inf
+from typing import Any, Literal
+
+from wildlife_det.core.errors import UserError
+from wildlife_det.options.schema import REQUIRED, CommandOptions, Options, as_typed, option
+from wildlife_det.options.shared import image_size_option, output_option, tile_size_option
+
+LabelFormat = Literal["auto", "yolo", "voc", "coco", "labelme", "cvat", "label_studio", "open_images", "table"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions(Options):
+    """Where labelled images are, and how to read and split them."""
+
+    prefix = "data."
+
+    root: str | None = option(None, "The folder of images and labels, or one label file in it", verbatim=True)
+    format: LabelFormat = option("auto", "The format of the labels")
+    classes: list[str] | None = option(None, "The classes to keep, in this order, such as '[zebra,rhino]'")
+    rename: dict[Any, Any] | list[str] | None = option([], "Classes to rename or merge: '[Zebra:zebra,foal:zebra]'")
+    unlabelled: Literal["auto", "background", "skip"] = option(
+        "auto", "What an image without a label is. auto is background for YOLO labels, and skip for others"
+    )
+    split_ratio: str | list[float] | None = option(
+        None, "Makes a new split, such as 9:1 or 6:2:2. null keeps the data's own splits, and is 9:1 if it has none"
+    )
+    split_seed: int = option(0, "Chooses the split, which seed= does not change", low=0)
+    keep_splits: bool = option(False, "Use the data's own splits untouched, even where they leak")
+    group_by: str | None = option(
+        None, "Keeps the images of one folder (folder), or of one value of a label field (its name), in one split"
+    )
+    group_pattern: str | None = option(
+        None, "Keeps images in one split if this regular expression matches the same text in their paths", verbatim=True
+    )
+    download: dict[str, Any] | None = option(None, "Where to fetch a public data set. The data group fills this in")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.group_by is not None and self.group_pattern is not None:
+            raise UserError("data.group_by and data.group_pattern both name the groups. Give one of them.")
+        if self.shares and self.keep_splits:
+            raise UserError("data.keep_splits keeps the splits that data.split_ratio replaces. Give one of them.")
+
+    @property
+    def is_given(self) -> bool:
+        """Whether these options name a data set."""
+        return self.root is not None or self.download is not None
+
+    @property
+    def shares(self) -> dict[str, float] | None:
+        """Each split's share of the images, where ``split_ratio`` gives them."""
+        if (ratio := self.split_ratio) is None:
+            return None
+        try:
+            parts = [float(part) for part in (ratio if isinstance(ratio, list) else re.split("[:/]", ratio))]
+        except ValueError:
+            parts = []
+        if len(parts) not in (2, 3) or min(parts[:2]) <= 0 or parts[-1] < 0 or not sum(parts) < inf:
+            raise UserError(
+                f"data.split_ratio={as_typed(ratio)} is not valid. Give train:val or train:val:test, such as 9:1 or"
+                " 6:2:2 (in quotes in a YAML file)."
+            )
+        return {split: part / sum(parts) for split, part in zip(("train", "val", "test"), parts, strict=False) if part}
+
+
+def data_option() -> Any:
+    """``data``, a ``DataOptions``."""
+    return option(DataOptions(), "A folder of your own, or a public data set to download", section="Data")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataCommandOptions(CommandOptions):
+    """The options of a command that needs labelled images."""
+
+    data: DataOptions = data_option()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.data.is_given:
+            raise self.missing("data.root=, the folder of images and labels")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(DataCommandOptions):
+    """Check a labelled data set for faults and leaks, and get advice on training with it.
+
+    Example:
+      wildlife-det audit data.root=my-animals
+    """
+
+    command = "audit"
+
+    output: str | None = output_option()
+    image_size: int = image_size_option()
+    tile_size: int | Literal["auto"] | None = tile_size_option("tiles where the animals are small")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertOptions(DataCommandOptions):
+    """Write a data set as COCO, YOLO or Pascal VOC, with copies of its images.
+
+    The splits stay as they are, unless you give data.split_ratio.
+
+    Example:
+      wildlife-det convert data.root=my-animals format=coco output=my-animals-coco
+    """
+
+    command = "convert"
+
+    format: Literal["coco", "yolo", "voc"] = option(REQUIRED, "The format to write")
+    output: str | None = output_option()
