@@ -9,7 +9,7 @@ from wildlife_det.core.errors import UserError, check_choice
 from wildlife_det.options import COMMANDS
 from wildlife_det.options.schema import as_typed, choices_of
 
-_BASH = "complete -o nospace -o default -C 'wildlife-det -sc query={} --' wildlife-det"
+_BASH = "complete -o nospace -o default -C 'wildlife-det -sc query={}; :' wildlife-det"  # : takes bash's arguments
 _SCRIPTS = {
     "install=bash": _BASH.format("bash"),
     "install=zsh": f"autoload -Uz bashcompinit && bashcompinit; {_BASH.format('zsh')}",

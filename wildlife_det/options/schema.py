@@ -8,7 +8,7 @@ from math import inf
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
-from wildlife_det.core.errors import UserError
+from wildlife_det.core.errors import UserError, check_choice
 
 REQUIRED = "???"  # Hydra's mark for a value that has yet to be given
 
@@ -148,6 +148,8 @@ def _checked(name: str, value: Any, option: Field[Any]) -> Any:
     for kind in _kinds(option.type):
         if (converted := _as_kind(value, kind, option.metadata)) is not MISSING:
             return converted
+    if get_origin(option.type) is Literal:
+        check_choice(name, as_typed(value), [as_typed(choice) for choice in choices_of(option)])
     raise UserError(f"{name}={as_typed(value)} is not valid. Give {describe(option) or f'options under {name}'}.")
 
 

@@ -18,7 +18,7 @@ from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import Evaluation
 from wildlife_det.io.images import read_photo
 from wildlife_det.runs.folder import BEST_WEIGHTS, read_run
-from wildlife_det.runs.metrics import read_figures
+from wildlife_det.runs.metrics import read_metrics
 from wildlife_det.runs.provenance import update_record
 from wildlife_det.runs.sweep_records import sweep_name
 from wildlife_det.runs.wandb_account import has_account, import_wandb
@@ -118,7 +118,7 @@ def _start_run(config: Mapping[str, Any], folder: Path) -> Any:
 def log_results(tracker: WandbLogger, evaluation: Evaluation, folder: Path) -> None:
     """Log the best weights, their figures, the table by class and some validation images with boxes."""
     wandb, run, metrics = import_wandb(), tracker.experiment, dict(evaluation.metrics)
-    per_class, figures = metrics.pop("per_class"), read_figures(folder)
+    per_class, figures = metrics.pop("per_class"), read_metrics(folder)
     rows = [[name, *scores.values()] for name, scores in per_class.items()]
     shown = evaluation.images[:: max(1, len(evaluation.images) // _IMAGES)][:_IMAGES]
     run.log(
