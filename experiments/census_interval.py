@@ -10,15 +10,17 @@ import numpy as np
 from scipy.special import stdtrit
 
 from wildlife_det.survey.review.estimation import estimate_total
-from wildlife_det.survey.review.sampling import draw_photos, importance
+from wildlife_det.survey.review.sampling import importance, sample_photos, weak_evidence
 
 SURVEYS = 1000
-REVIEW_SIZES = (10, 20, 40, 100)
+REVIEW_SIZES = (10, 20, 40, 100, 300)
+
+Survey = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """A kind of survey. In each, the detector finds 80% of the animals on average."""
+    """A kind of survey. The detector finds 80% of the animals, unless it misses too many herds whole for that."""
 
     photos: int = 1000
     occupied: float = 0.1  # the share of photos with a herd
@@ -27,34 +29,43 @@ class Scenario:
     recall_spread: float = 0  # the deviation of recall between photos
     lost_herds: float = 0  # the share of herds that are missed whole
     glare: float = 0  # the share of photos with about 10 false alarms more
+    weak_noise: float = 0  # false weak detections per photo
+    weak_animals: float = 0  # the share of missed animals that leave a weak detection
 
-    def survey(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """The true and the detected count in each photo."""
+    def survey(self, random: np.random.Generator) -> Survey:
+        """The true count in each photo, the (photos, 1) detections, and the evidence of the weak ones."""
         sizes = 1 + random.negative_binomial(0.7, 0.7 / (0.7 + self.herd - 1), self.photos)
         truth = sizes * (random.random(self.photos) < self.occupied)
-        recall = np.full(self.photos, 0.8 / (1 - self.lost_herds))
+        recall = np.full(self.photos, min(0.95, 0.8 / (1 - self.lost_herds)))
         if self.recall_spread:
             strength = recall * (1 - recall) / self.recall_spread**2 - 1
             recall = random.beta(recall * strength, (1 - recall) * strength)
         found = random.binomial(truth, recall) * (random.random(self.photos) >= self.lost_herds)
-        return truth, found + random.poisson(self.false_alarms + 10 * (random.random(self.photos) < self.glare))
+        detected = found + random.poisson(self.false_alarms + 10 * (random.random(self.photos) < self.glare))
+        if not self.weak_noise and not self.weak_animals:
+            return truth, detected[:, None], None
+        weak = random.binomial(truth - found, self.weak_animals) + random.poisson(self.weak_noise, self.photos)
+        photos = np.repeat(np.arange(self.photos), weak)
+        scores = 0.2 ** random.random(len(photos))  # over the threshold; an animal scores no higher than noise does
+        return truth, detected[:, None], weak_evidence(photos, np.zeros_like(photos), scores, (self.photos, 1))
 
 
 @dataclass(frozen=True)
 class SecondSpecies:
-    """A species that is counted beside the herds of the first scenario, whose detections steer the draw too."""
+    """A species that is counted beside the herds of the first scenario, whose detections steer the sample too."""
 
     own: Scenario = Scenario(occupied=0, false_alarms=0)  # its groups apart from the first species
     mixed: float = 0  # the share of the first species' herds that hold one more, which is taken for one of them
     confused: float = 0  # the share of each species' detections that get the other's name
     photos: int = 1000
 
-    def survey(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def survey(self, random: np.random.Generator) -> Survey:
         """This species' true count in each photo, and the (photos, 2) detections, with its own first."""
-        (truth, found), (herds, others) = self.own.survey(random), Scenario().survey(random)
+        (truth, found, _), (herds, others, _) = self.own.survey(random), Scenario().survey(random)
+        found, others = found[:, 0], others[:, 0]
         among = (herds > 0) & (random.random(self.photos) < self.mixed)
         gained = random.binomial(others, self.confused) - random.binomial(found, self.confused)
-        return truth + among, np.column_stack([found + gained, others + among - gained])
+        return truth + among, np.column_stack([found + gained, others + among - gained]), None
 
 
 SCENARIOS = {
@@ -66,6 +77,12 @@ SCENARIOS = {
     "A short flight of 150 photos": Scenario(photos=150),
     "5% of herds are missed whole": Scenario(lost_herds=0.05),
     "15% of herds are missed whole": Scenario(lost_herds=0.15),
+    "30% of herds are missed whole": Scenario(lost_herds=0.3),
+    "Weak detections: no herd is missed whole": Scenario(weak_noise=1, weak_animals=0.7),
+    "Weak detections: 15% of herds leave only those": Scenario(lost_herds=0.15, weak_noise=1, weak_animals=0.7),
+    "Weak detections: 30% of herds leave only those": Scenario(lost_herds=0.3, weak_noise=1, weak_animals=0.7),
+    "Weak detections are all noise: 15% of herds leave none": Scenario(lost_herds=0.15, weak_noise=1),
+    "Weak detections are all noise: 30% of herds leave none": Scenario(lost_herds=0.3, weak_noise=1),
     "Second species: 10% of each is taken for the other": SecondSpecies(Scenario(occupied=0.05), confused=0.1),
     "Second species, rare: groups of 2 in 2% of photos": SecondSpecies(
         Scenario(occupied=0.02, herd=2, false_alarms=0.01)
@@ -78,10 +95,9 @@ def reviewed_surveys(scenario: Scenario | SecondSpecies, reviewed: int, surveys:
     """A row for each survey: the truth, the corrected count, and the interval's two ends."""
     random, rows = np.random.default_rng(0), []
     for _ in range(surveys):
-        truth, detected = scenario.survey(random)
-        detected = detected.reshape(len(truth), -1)
-        draw = draw_photos(importance(detected), random.random(len(truth)), reviewed)
-        estimate = estimate_total(detected[:, 0], draw, truth[draw.indices])
+        truth, detected, weak = scenario.survey(random)
+        sample = sample_photos(importance(detected, weak), random.random(len(truth)), reviewed)
+        estimate = estimate_total(detected[:, 0], sample, truth[sample.indices])
         rows.append((truth.sum(), estimate.count, estimate.low, estimate.high))
     return np.array(rows)
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from wildlife_det.api import census
 from wildlife_det.survey.review.estimation import estimate_total
-from wildlife_det.survey.review.sampling import draw_photos, importance, lots
+from wildlife_det.survey.review.sampling import importance, random_numbers, sample_photos
 
 SEEDS = 1000
 
@@ -27,7 +27,7 @@ def read_table(path: Path) -> list[dict[str, str]]:
 
 
 def main(tiles: Path, weights: str) -> None:
-    """Run the census, review it from the labels, run it again, and repeat the draw with other seeds."""
+    """Run the census, review it from the labels, run it again, and repeat the sampling with other seeds."""
 
     def labelled(name: str) -> int:
         return len(json.loads((tiles / name).with_suffix(".json").read_bytes())["shapes"])
@@ -35,23 +35,23 @@ def main(tiles: Path, weights: str) -> None:
     with TemporaryDirectory() as scratch:
         options = f"source={tiles}", f"weights={weights}"
         first = census(*options, f"output={scratch}/first")
-        drawn = read_table(first / "review.csv")
+        sampled = read_table(first / "review.csv")
         with Path(scratch, "review.csv").open("w", encoding="utf-8", newline="") as file:
-            rows = ([row["file"], labelled(row["file"]), row["draw"]] for row in drawn)
-            csv.writer(file).writerows([list(drawn[0]), *rows])
+            rows = ([row["file"], labelled(row["file"]), row["draw"]] for row in sampled)
+            csv.writer(file).writerows([list(sampled[0]), *rows])
         final = census(*options, f"review={scratch}/review.csv", f"output={scratch}/final")
         (total,), files = read_table(final / "totals.csv"), read_table(final / "files.csv")
 
     names, detected = [row["file"] for row in files], np.array([int(row["counted"]) for row in files])
     truth, estimates = np.array([labelled(name) for name in names]), []
     for seed in range(SEEDS):
-        draw = draw_photos(importance(detected[:, None]), lots(names, seed), len(drawn))
-        estimates.append(estimate_total(detected, draw, truth[draw.indices]))
+        sample = sample_photos(importance(detected[:, None]), random_numbers(names, seed), len(sampled))
+        estimates.append(estimate_total(detected, sample, truth[sample.indices]))
     covered = np.mean([each.low <= truth.sum() <= each.high for each in estimates])
     text = (
         "| Tiles | Reviewed | Raw count | Corrected count | 95% interval | Truth |\n|---|---|---|---|---|---|\n"
-        f"| {len(names)} | {len(drawn)} | {total['raw_count']} | {total['count']} | {total['low']} to {total['high']} "
-        f"| {truth.sum()} |\n\nOver {SEEDS:,} seeds, the corrected count averages "
+        f"| {len(names)} | {len(sampled)} | {total['raw_count']} | {total['count']} | "
+        f"{total['low']} to {total['high']} | {truth.sum()} |\n\nOver {SEEDS:,} seeds, the corrected count averages "
         f"{np.mean([each.count for each in estimates]):.1f}, and {covered:.1%} of the intervals hold the truth.\n"
     )
     print(text)

@@ -1,5 +1,7 @@
 import csv
+import random
 import shutil
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -21,8 +23,7 @@ def read(tmp_path, content):
     "content",
     [
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("cp1252"),
-        CLEAN.encode().decode("cp1252"),
+        unicodedata.normalize("NFD", CLEAN),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ";").replace(";3;", ";3,00;").replace("1234", "1.234"),
@@ -46,18 +47,35 @@ def test_a_spreadsheet_changes_no_count(tmp_path, content):
         (CLEAN.replace(",3,", ",1.000,"), "not clearly a whole number"),
         (CLEAN.replace("1234", "1.23E+03"), "not clearly a whole number"),
         (CLEAN.replace(",3,", ",3,0,"), "more cells than columns"),
-        (CLEAN.replace("'=b", "c"), "c.jpg is not one of the photos drawn"),
+        (CLEAN.replace("'=b", "c"), "c.jpg is not one of the photos sampled"),
         (CLEAN + "=b.jpg,1,1,\n", "listed twice"),
-        (CLEAN.rsplit("'", 1)[0], "lacks 1 of the 2 drawn photos"),
-        (CLEAN.replace("seal", "walrus"), "no columns named seal"),
+        (CLEAN.rsplit("'", 1)[0], "lacks 1 of the 2 sampled photos"),
+        (CLEAN.replace("seal", "walrus"), "no column named seal"),
         (CLEAN.replace("0,n40-s0-ab", "0,n40-s1-ab"), "mixes two reviews"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        (CLEAN.encode("cp1252"), "CSV UTF-8"),
+        (CLEAN.replace("n40", "n0"), "has been changed"),
         (b"", "no header"),
     ],
 )
 def test_an_unclear_review_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, content)
+
+
+def test_any_damage_gives_counts_or_a_user_error(tmp_path):
+    chance, refused = random.Random(0), 0
+    pieces = [*(bytes([byte]) for byte in b",;\t\"'\r\n\0\xff\\/.-e%0 "), b"", b"file", b"draw", b"seal", b"9" * 5000]
+    for _ in range(500):
+        content = bytearray(CLEAN.encode())
+        for _ in range(chance.randint(1, 3)):
+            start = chance.randrange(len(content) + 1)
+            content[start : start + chance.choice([0, 1, 5])] = chance.choice(pieces)
+        try:
+            assert {name: len(row) for name, row in read(tmp_path, content).items()} == dict.fromkeys(COUNTS, 2)
+        except UserError:
+            refused += 1
+    assert 0 < refused < 500
 
 
 TRUTH = {f"{number:02}.jpg": 2 * (number % 4) for number in range(40)}
@@ -92,7 +110,7 @@ def test_the_blank_review_is_not_a_count_of_zero(cli, reviewed):
     ("option", "message"),
     [("seed=4", "seed=3"), ("review_photos=8", "review_photos=12"), ("threshold=0.95", "another census")],
 )
-def test_a_review_of_another_draw_is_refused(cli, reviewed, option, message):
+def test_a_review_of_another_sample_is_refused(cli, reviewed, option, message):
     assert message in cli("census", *reviewed, "review=filled.csv", option, "output=final", status=1).err
     assert not Path("final/totals.csv").exists()
 

@@ -1,7 +1,5 @@
 """The tables and map layers of a census."""
 
-import csv
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -10,8 +8,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from wildlife_det.io.files import write_json, write_text
-from wildlife_det.io.spreadsheet import to_cell
+from wildlife_det.io.files import write_json
+from wildlife_det.io.tables import write_table
 from wildlife_det.survey.records import Census
 from wildlife_det.survey.review.correction import Review
 from wildlife_det.survey.review.table import review_header
@@ -37,6 +35,7 @@ class Total:
     unplaced_sightings: int
     unplaced_low: int | None
     unplaced_high: int | None
+    note: str
 
 
 def make_totals(census: Census, review: Review | None) -> list[Total]:
@@ -70,6 +69,7 @@ def make_totals(census: Census, review: Review | None) -> list[Total]:
                 unplaced_sightings=apart.count if apart else unplaced[label],
                 unplaced_low=apart.low if apart else None,
                 unplaced_high=apart.high if apart else None,
+                note=review.notes.get(name, "") if review else "",
             )
         )
     return totals
@@ -80,7 +80,7 @@ def write_results(
 ) -> None:
     """Write everything but the report. ``left_out`` gives the reason for each file that is in no total."""
     rows = [asdict(total).values() for total in totals]
-    _write_table(folder / "totals.csv", [each.name for each in fields(Total)], rows)
+    write_table(folder / "totals.csv", [each.name for each in fields(Total)], rows)
 
     files: list[Sequence[Any]] = [(name, reason, "", "", "", "", "") for name, reason in left_out.items()]
     for view in census.every_view:
@@ -89,21 +89,14 @@ def write_results(
             (view.file.name, "ok", view.placed_by, len(view.file.found), len(view.animals), area_m2, view.note)
         )
     header = ["file", "status", "placed_by", "detections", "counted", "own_area_m2", "note"]
-    _write_table(folder / "files.csv", header, sorted(files, key=lambda row: row[0]))
+    write_table(folder / "files.csv", header, sorted(files, key=lambda row: row[0]))
 
-    drawn, blank = [view.file.name for view in review.drawn] if review else [], [None] * len(census.class_names)
-    sample = [(name, *review.counts.get(name, blank), str(review.code)) for name in drawn] if review else []
-    _write_table(folder / "review.csv", review_header(census.class_names), sample)
+    names, blank = [view.file.name for view in review.sampled] if review else [], [None] * len(census.class_names)
+    sample = [(name, *review.counts.get(name, blank), str(review.code)) for name in names] if review else []
+    write_table(folder / "review.csv", review_header(census.class_names), sample)
 
     write_json(folder / "animals.geojson", {"type": "FeatureCollection", "features": list(_animals(census))})
     write_json(folder / "footprints.geojson", {"type": "FeatureCollection", "features": list(_footprints(census))})
-
-
-def _write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    text = io.StringIO()
-    cells = ([to_cell(value) if isinstance(value, str) else value for value in row] for row in rows)
-    csv.writer(text).writerows([header, *cells])
-    write_text(path, text.getvalue())
 
 
 def _feature(census: Census, shape: shapely.Geometry, **properties: Any) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wildlife_det import __version__
 from wildlife_det.core.drawing import class_colour
-from wildlife_det.io.files import replacing
-from wildlife_det.io.spreadsheet import to_cell
+from wildlife_det.io.files import printable, replacing
+from wildlife_det.io.tables import to_cell
 from wildlife_det.survey.geometry.camera import MIN_DEPRESSION_DEGREES
 from wildlife_det.survey.records import Census
 from wildlife_det.survey.report.map import WIDTH, make_chart
@@ -31,7 +31,7 @@ def write_report(
     left_out: Mapping[str, str],
     read_frame: FrameReader,
 ) -> None:
-    """Write the page piece by piece, so that only one drawn photo is in memory at a time."""
+    """Write the page piece by piece, so that only one sampled photo is in memory at a time."""
     pages = Environment(
         loader=PackageLoader(__package__, "page"),
         autoescape=True,
@@ -39,7 +39,7 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"number": format_number, "area": format_area, "cell": to_cell, "plural": plural}
+    pages.filters |= {"number": format_number, "area": format_area, "cell": _cell, "plural": plural}
     page = pages.get_template("report.html").generate(
         title=title,
         settings=settings,
@@ -55,12 +55,17 @@ def write_report(
         chart=make_chart(census),
         chart_width=WIDTH,
         crops=animal_crops(census, read_frame),
-        sheets=review_sheets(census, review.drawn) if review else (),
-        header=review_header(census.class_names),
+        sheets=review_sheets(census, review.sampled) if review else (),
+        header=[*map(_cell, review_header(census.class_names))],
         horizon_degrees=MIN_DEPRESSION_DEGREES,
     )
     with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(page)
+        file.writelines(map(printable, page))
+
+
+def _cell(text: str) -> str:
+    """Text as the page must write it into ``review.csv``."""
+    return to_cell(printable(text))
 
 
 def format_number(value: float) -> str:

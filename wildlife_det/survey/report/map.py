@@ -1,4 +1,4 @@
-"""The report's map: a mosaic of the photos' own parts, with outlines and animals over it. North is up."""
+"""The report's map: a mosaic of the area counted in each photo, with outlines and animals over it. North is up."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Chart:
     Attributes:
         height: In pixels.
         mosaic: A data URL.
-        parts: Each file's own ground.
+        parts: The ground counted in each file.
         routes: The flight paths of videos.
         dots: The animals, by label and by whether the position is only the drone's.
         bar: The scale bar's length in metres and in pixels.

@@ -1,4 +1,4 @@
-"""The pictures inside the report: drawn photos, crops of animals, and outlines to lay over them."""
+"""The pictures inside the report: sampled photos, crops of animals, and outlines to lay over them."""
 
 import base64
 import io
@@ -37,13 +37,13 @@ class Crop:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A drawn photo, cut down to its own part and a margin.
+    """A sampled photo, cut down to the area counted in it and a margin.
 
     Attributes:
         view: The photo.
         picture: A data URL.
         window: Left, top, width and height of the cut, in the photo's pixels.
-        outline: The own part, as an SVG path.
+        outline: That area, as an SVG path.
         boxes: Each detection's left, top, width and height, its label, and whether it is counted here.
     """
 
@@ -73,11 +73,11 @@ def svg_area(shape: shapely.Geometry) -> str:
     )
 
 
-def review_sheets(census: Census, drawn: list[View]) -> Iterator[Sheet]:
+def review_sheets(census: Census, sampled: list[View]) -> Iterator[Sheet]:
     """One photo at a time, reduced only as far as the survey's smaller animals stay plain to see."""
     sides = np.concatenate([box_sizes(view.file.found.boxes).max(axis=1) for view in census.every_view])
     for_animals = _ANIMAL_SIDE / max(1, np.percentile(sides, 10)) if len(sides) else 1
-    for view in drawn:
+    for view in sampled:
         assert view.own_pixels is not None
         file, margin = view.file, 0.03 * max(view.file.size)
         corners = np.array(view.own_pixels.bounds) + np.array([-margin, -margin, margin, margin])
@@ -94,7 +94,7 @@ def review_sheets(census: Census, drawn: list[View]) -> Iterator[Sheet]:
 
 
 def animal_crops(census: Census, read_frame: FrameReader) -> list[Crop]:
-    """Animals of each class, spread evenly from the surest detection to the least sure."""
+    """Animals of each class, spread evenly from the most confident detection to the least."""
     by_class: dict[int, list[tuple[float, int, int]]] = {}
     views = census.every_view
     for number, view in enumerate(views):

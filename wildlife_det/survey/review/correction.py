@@ -1,20 +1,23 @@
 """The review of a census: which photos a person checks, and the totals that follow from their counts."""
 
-import hashlib
-import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-
-import numpy as np
+from dataclasses import dataclass, field, replace
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.survey.records import Census, Placing, View
+from wildlife_det.survey.review.advice import (
+    MAX_REVIEW_PHOTOS,
+    TARGET_MARGIN,
+    correction_note,
+    photos_needed,
+    wide_classes,
+)
 from wildlife_det.survey.review.estimation import Estimate, estimate_total
-from wildlife_det.survey.review.sampling import Draw, draw_photos, importance, lots
-from wildlife_det.survey.review.table import DrawCode, ReviewFile
+from wildlife_det.survey.review.pools import Pool, make_pools
+from wildlife_det.survey.review.sample_code import SampleCode, census_digest, content_digest
+from wildlife_det.survey.review.table import ReviewFile
 
 DEFAULT_REVIEW_PHOTOS = 40
-_LEAST_PER_POOL = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,90 +26,122 @@ class Review:
 
     Attributes:
         code: Names the sample.
-        drawn: Its photos.
+        sampled: Its photos.
         counts: The reviewer's counts so far, by photo and in the order of the classes.
         estimates: For each class of the main total; None before a review.
         unplaced_estimates: The same for the sightings in unplaced photos.
+        notes: By class name, where the review says little about that class's detections.
+        too_wide: Sentences on the intervals that are too wide to rely on, and on what would narrow them.
     """
 
-    code: DrawCode
-    drawn: list[View]
-    counts: dict[str, list[int]]
-    estimates: list[Estimate] | None
-    unplaced_estimates: list[Estimate] | None
+    code: SampleCode
+    sampled: list[View]
+    counts: dict[str, list[int]] = field(default_factory=dict)
+    estimates: list[Estimate] | None = None
+    unplaced_estimates: list[Estimate] | None = None
+    notes: dict[str, str] = field(default_factory=dict)
+    too_wide: list[str] = field(default_factory=list)
 
+    @property
+    def drawn(self) -> list[View]:
+        """``sampled``, until its last caller has switched."""
+        return self.sampled
 
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    """A draw from photos whose counts add up to one total. ``detected`` is (photos, classes)."""
+    @property
+    def waiting(self) -> int:
+        """How many sampled photos have no counts yet."""
+        return len(self.sampled) - len(self.counts)
 
-    detected: np.ndarray
-    draw: Draw
-    drawn: list[View]
-
-    def estimates(self, counts: dict[str, list[int]]) -> list[Estimate]:
-        reviewed = np.array([counts[view.file.name] for view in self.drawn])
-        return [estimate_total(each, self.draw, true) for each, true in zip(self.detected.T, reviewed.T, strict=True)]
+    @property
+    def advice(self) -> list[str]:
+        """Sentences for a summary: what to know about the totals, and what to do next."""
+        lines = [*(f"{name}: {note}." for name, note in self.notes.items()), *self.too_wide]
+        if self.waiting:
+            photos = f"{self.waiting} photo{'s' * (self.waiting > 1)}"
+            lines.append(f"Next: check {photos} in report.html, save review.csv, and run again with review=.")
+        return lines
 
 
 def review_census(
     census: Census, placing: Placing, *, filled: ReviewFile | None, photos: int | None, seed: int | None
 ) -> Review:
-    """Draw the sample and, with a ``filled`` review, correct the totals.
+    """Sample the photos and, with a ``filled`` review, correct the totals.
 
     ``photos`` and ``seed`` default to those of the filled review. More photos extend it: the totals rest on what has
     been reviewed, and the new sample holds those photos and more.
     """
     earlier = filled.code if filled else None
-    code = DrawCode(
-        photos or (earlier.photos if earlier else DEFAULT_REVIEW_PHOTOS),
-        (earlier.seed if earlier else 0) if seed is None else seed,
-        _digest(census, placing),
-    )
-    drawn = [view for sample in _samples(census, code) for view in sample.drawn]
+    photos = photos or (earlier.photos if earlier else DEFAULT_REVIEW_PHOTOS)
+    seed = (earlier.seed if earlier else 0) if seed is None else seed
+    pools = make_pools(census, seed=seed, guided=earlier.guided if earlier else True)
+    if filled and not earlier and not filled.lists([view.file.name for view in _sampled(pools, photos)]):
+        pools = make_pools(census, seed=seed, guided=False)  # with no code, only its photos tell how it was sampled
+    sampled, guided = _sampled(pools, photos), any(pool.is_guided for pool in pools)
+    code = SampleCode(photos, seed, census_digest(census, placing), content_digest(sampled), guided)
     if filled is None:
-        return Review(code, drawn, {}, None, None)
-    if earlier and (earlier.seed != code.seed or earlier.photos > code.photos):
+        return Review(code, sampled)
+
+    earlier = earlier or code
+    _check_same_census(filled, earlier, code)
+    checked = _sampled(pools, earlier.photos)
+    counts = filled.counts([view.file.name for view in checked], census.class_names)
+    if earlier.content and earlier.content != (code.content if checked == sampled else content_digest(checked)):
         raise UserError(
-            f"{filled.path} was drawn with seed={earlier.seed} review_photos={earlier.photos}. Leave those options out."
+            f"{filled.path} belongs to another census, whose photos have the same names but other content. Give this "
+            "survey's review.csv or, if only the photos' tags have been edited since, remove its draw column and add "
+            f"seed={earlier.seed} review_photos={earlier.photos}."
         )
-    if earlier and earlier.digest != code.digest:
+    main, *unplaced = (_estimates(pool, earlier.photos, counts) for pool in pools)
+    notes = dict(zip(census.class_names, map(correction_note, main, *unplaced), strict=True))
+    notes = {name: note for name, note in notes.items() if note}
+    review = Review(code, sampled, counts, main, unplaced[0] if unplaced else None, notes)
+    return replace(review, too_wide=_width_advice(review, pools, census.class_names))
+
+
+def _sampled(pools: Sequence[Pool], photos: int) -> list[View]:
+    return [view for pool in pools for view in pool.sampled(photos)]
+
+
+def _estimates(pool: Pool, photos: int, counts: dict[str, list[int]]) -> list[Estimate]:
+    sample, by_class = pool.sample(photos), zip(pool.detected.T, pool.reviewed(photos, counts).T, strict=True)
+    return [estimate_total(detected, sample, reviewed) for detected, reviewed in by_class]
+
+
+def _check_same_census(filled: ReviewFile, earlier: SampleCode, code: SampleCode) -> None:
+    if earlier.seed != code.seed or earlier.photos > code.photos:
+        raise UserError(
+            f"{filled.path} was sampled with seed={earlier.seed} review_photos={earlier.photos}. "
+            "Leave those options out."
+        )
+    if earlier.census != code.census:
         raise UserError(
             f"{filled.path} belongs to another census: the photos, the detections or the placing differ. Repeat the "
-            "source, weights or predictions, and options shown in that census's report, or review the new draw."
+            "source, weights or predictions, and options shown in that census's report, or review the new sample."
         )
-    samples = _samples(census, earlier or code)
-    counts = filled.counts([view.file.name for sample in samples for view in sample.drawn], census.class_names)
-    main, *unplaced = (sample.estimates(counts) for sample in samples)
-    return Review(code, drawn, counts, main, unplaced[0] if unplaced else None)
+    if earlier.guided and not code.guided:
+        raise UserError(
+            f"{filled.path} was sampled with the help of detections under the threshold, which these predictions "
+            "lack. Repeat the weights or predictions shown in that census's report."
+        )
 
 
-def _samples(census: Census, code: DrawCode) -> list[_Sample]:
-    pools = [[view for view in views if _owns_something(view)] for views in (census.views, census.unplaced) if views]
-    total = sum(map(len, pools))
-    least = min(_LEAST_PER_POOL, code.photos)
-    return [_sample(pool, max(least, round(code.photos * len(pool) / total)), code.seed) for pool in pools]
-
-
-def _owns_something(view: View) -> bool:
-    return view.own_pixels is not None and not view.own_pixels.is_empty
-
-
-def _sample(views: Sequence[View], count: int, seed: int) -> _Sample:
-    detected = np.array([view.counts for view in views])
-    draw = draw_photos(importance(detected), lots([view.file.name for view in views], seed), count)
-    return _Sample(detected, draw, [views[index] for index in draw.indices])
-
-
-def _digest(census: Census, placing: Placing) -> str:
-    """Changes with whatever changes a photo's chance or its own part, and not with where the files are kept."""
-    facts = [
-        (view.file.name, view.placed_by, sorted(pair for pair in _named_counts(view) if pair[1]))
-        for view in census.every_view
-    ]
-    options = [float(option or 0) for option in astuple(placing)]
-    return hashlib.sha256(json.dumps([sorted(facts), options]).encode()).hexdigest()[:10]
-
-
-def _named_counts(view: View) -> list[tuple[str, int]]:
-    return list(zip(view.file.found.class_names, view.counts.tolist(), strict=True))
+def _width_advice(review: Review, pools: Sequence[Pool], class_names: Sequence[str]) -> list[str]:
+    """A sentence for each class whose interval is too wide, and the step that follows."""
+    assert review.estimates
+    pool, photos, lines, sizes = pools[0], review.code.photos, [], []
+    for label in wide_classes(review.estimates, pool.detected):
+        estimate = review.estimates[label]
+        lines.append(f"The interval for {class_names[label]} is wide: {estimate.low:,} to {estimate.high:,}.")
+        if review.waiting:
+            continue
+        reviewed = pool.reviewed(photos, review.counts)[:, label]
+        size = photos_needed(pool.detected[:, label], pool.sizes, pool.sample, photos, reviewed)
+        sizes.append(size or MAX_REVIEW_PHOTOS)
+        if more := len(_sampled(pools, sizes[-1])) - len(review.sampled):
+            effect = "should bring it to about" if size else "would narrow it, though probably not to"
+            lines[-1] += f" Reviewing {more} more photo{'s' * (more > 1)} {effect} ±{TARGET_MARGIN:.0%}."
+    if max(sizes, default=0) > photos:
+        lines.append(f"Run again with this review and review_photos={max(sizes)}. The counts made so far are kept.")
+    elif sizes:
+        lines.append("A review can be no larger, so quote the interval. Only a better detector would narrow it.")
+    return lines

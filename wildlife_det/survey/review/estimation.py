@@ -6,19 +6,29 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv, stdtrit
 
-from wildlife_det.survey.review.sampling import Draw
+from wildlife_det.survey.review.sampling import Sample
 
 _TAIL = 0.025
-_LOST_HERDS = 0.05  # lets the upper end allow for an eighth more, in missed herds that no drawn photo gave away
+_UNSEEN_HERDS = 0.27  # until empty photos are reviewed, the upper end allows for as many animals again in unseen herds
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A corrected ``count`` with its 95% interval."""
+    """A corrected ``count`` with its 95% interval.
+
+    ``ratio_photos`` is how many reviewed photos the correction of the unchecked detections rests on. At 0 they are
+    taken as they are, and None means that no detection is unchecked.
+    """
 
     count: int
     low: int
     high: int
+    ratio_photos: int | None = None
+
+    @property
+    def margin(self) -> float:
+        """Half the interval's width, as a share of the count. A count under 4 is taken as 4, so one animal is 25%."""
+        return (self.high - self.low) / 2 / max(4, self.count)
 
 
 @dataclass(frozen=True)
@@ -30,39 +40,41 @@ class _Part:
     above: float = 0
 
 
-def estimate_total(detected: np.ndarray, draw: Draw, reviewed: np.ndarray) -> Estimate:
-    """What the reviewer counted, plus an estimate for the photos that were not drawn.
+def estimate_total(detected: np.ndarray, sample: Sample, reviewed: np.ndarray) -> Estimate:
+    """What the reviewer counted, plus an estimate for the photos that were not sampled.
 
     Args:
         detected: The detector's count of one class in every photo.
-        draw: The sample.
-        reviewed: The reviewer's count in each drawn photo.
+        sample: The photos that were reviewed.
+        reviewed: The reviewer's count in each of them.
     """
-    unchecked = np.delete(detected, draw.indices)
-    sampled, stands_for = detected[draw.indices], draw.weights - 1
+    unchecked = np.delete(detected, sample.indices)
+    sampled, stands_for = detected[sample.indices], sample.weights - 1
     busy, quiet = (sampled > 0) & (stands_for > 0), sampled == 0
-    counted = int(reviewed.sum())
-    seen = _with_detections(unchecked[unchecked > 0], sampled[busy], reviewed[busy], stands_for[busy])
-    herd = counted / max(1, int((reviewed > 0).sum()))
+    if not busy.any():  # photos that were certain to be sampled stand for no others, but are better than no evidence
+        busy, stands_for = ~quiet, np.zeros(len(sampled))
+    counted, remaining = int(reviewed.sum()), int(unchecked.sum())
+    seen = _with_detections(remaining, sampled[busy], reviewed[busy], stands_for[busy])
     missed = _without_detections(
-        np.delete(draw.chances, draw.indices)[unchecked == 0],
-        draw.chances[draw.indices][quiet],
+        np.delete(sample.chances, sample.indices)[unchecked == 0],
+        sample.chances[sample.indices][quiet],
         reviewed[quiet],
-        herd=herd,
+        herd=(reviewed**2).sum() / max(1, counted),
         rest=counted + seen.count,
     )
     total = counted + seen.count + missed.count
     low, high = total - math.hypot(seen.below, missed.below), total + math.hypot(seen.above, missed.above)
-    return Estimate(round(total), max(counted, math.floor(low)), math.ceil(high))
+    ratio_photos = int(busy.sum()) if remaining else None
+    return Estimate(round(total), max(counted, math.floor(low)), math.ceil(high), ratio_photos)
 
 
-def _with_detections(unchecked: np.ndarray, detected: np.ndarray, reviewed: np.ndarray, weights: np.ndarray) -> _Part:
-    """Scale the unchecked detections by the sample's ratio of true animals to detections."""
-    remaining = float(unchecked.sum())
+def _with_detections(remaining: int, detected: np.ndarray, reviewed: np.ndarray, weights: np.ndarray) -> _Part:
+    """Scale the ``remaining`` unchecked detections by the sample's ratio of true animals to detections."""
     if not remaining:
         return _Part()
-    if len(detected) < 2:  # no spread to go by: all may be false, or as many again missed several times over
-        return _Part(remaining, remaining, 3 * remaining + 3)
+    if np.count_nonzero(weights) < 2:  # no spread to go by: all may be false, or several times as many missed
+        count = remaining * (reviewed.sum() / detected.sum() if len(detected) else 1)
+        return _Part(count, count, 4 * max(count, remaining) + 3 - count)
     mass = weights * detected
     ratio, shares = (weights * reviewed).sum() / mass.sum(), mass / mass.sum()
     # Each error is taken against the other photos' ratio, as in a jackknife.
@@ -83,32 +95,35 @@ def _skewed(count: float, variance: float, freedom: float, *, jump: float) -> _P
 
 
 def _without_detections(
-    unchecked: np.ndarray, drawn: np.ndarray, reviewed: np.ndarray, *, herd: float, rest: float
+    unchecked: np.ndarray, sampled: np.ndarray, reviewed: np.ndarray, *, herd: float, rest: float
 ) -> _Part:
     """Misses in photos that seemed empty are rare events, so they get a gamma interval, which has width even at 0.
 
     Args:
-        unchecked: The chances of such photos that were not drawn. Detections of other classes raise a chance.
-        drawn: The chances of those that were.
+        unchecked: The chances of such photos that were not sampled. Weak detections and other classes raise a chance.
+        sampled: The chances of those that were.
         reviewed: The reviewer's counts in these.
-        herd: The mean count of all reviewed photos that hold animals.
+        herd: The count of the photo that a typical reviewed animal is in.
         rest: The estimate for the rest of the survey.
     """
     if not len(unchecked):
         return _Part()
-    # The photos with the least chance, as a rule the wholly empty ones, are alike and of a known number, so the drawn
-    # ones share the rest evenly. Any other photo stands for as many as its own chance says.
-    least = drawn.min(initial=unchecked.min())
-    even = (unchecked == least).sum() / max(1, (drawn == least).sum())
-    stands_for = np.where(drawn == least, even, 1 / drawn - 1)
+    # The photos with the least chance, as a rule the wholly empty ones, are alike and of a known number, so the
+    # sampled ones share the rest evenly. Any other photo stands for as many as its own chance says.
+    least = sampled.min(initial=unchecked.min())
+    even = (unchecked == least).sum() / max(1, (sampled == least).sum())
+    stands_for = np.where(sampled == least, even, 1 / sampled - 1)
     count, variance = (stands_for * reviewed).sum(), (stands_for * (stands_for + 1) * reviewed**2).sum()
     others = unchecked[unchecked > least]
     weight = max(even, min(len(others), 1 / others.min(initial=1) - 1))  # the most that one photo could stand for
-    # What one more find would add: a group like those found, or a herd that was missed whole.
-    group = max(1, (reviewed**2).sum() / max(1, reviewed.sum()))
-    jump = max(weight * group, min(weight * herd, _LOST_HERDS * rest))
+    # The upper end allows for half a find more like those made, or for unseen herds. These start from an exponential
+    # prior, and the evidence shrinks them: the more empty photos were reviewed, the fewer each stands for.
+    find = max(weight, (stands_for**2 * reviewed**2).sum() / max(1, count))
+    unseen = 1 / (1 / (weight * herd) + 1 / (_UNSEEN_HERDS * rest)) if herd and rest else 0
     low = _gamma_quantile(count, variance, _TAIL) if count else 0
-    high = _gamma_quantile(count + jump / 2, variance + jump**2 / 2, 1 - _TAIL)
+    high = _gamma_quantile(count + find / 2, variance + find**2 / 2, 1 - _TAIL)
+    if unseen:
+        high = max(high, _gamma_quantile(count + unseen, variance + unseen**2, 1 - _TAIL))
     return _Part(count, count - low, high - count)
 
 

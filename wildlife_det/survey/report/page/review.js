@@ -5,8 +5,11 @@ const fieldsOf = (parent) => [...parent.querySelectorAll("input[type=number]")];
 const isFilled = (field) => field.value !== "" && field.validity.valid;
 const isChecked = (sheet) => fieldsOf(sheet).every(isFilled);
 const fields = fieldsOf(review);
-// A page that arrives with counts in it keeps its own drafts, apart from those of the blank page.
-const storageKey = `wildlife-det ${review.dataset.draw} ${fields.map((field) => field.defaultValue)}`;
+// Each field has a draft of its own, so tabs cannot erase each other's. A count that came with the page is part of
+// the key, or an older draft would hide it.
+const draftKey = (field) =>
+  `wildlife-det ${review.dataset.code} ${field.closest(".sheet").dataset.file} ${field.dataset.label} ${field.defaultValue}`;
+const fieldsByKey = new Map(fields.map((field) => [draftKey(field), field]));
 
 function showProgress() {
   for (const sheet of sheets) sheet.classList.toggle("checked", isChecked(sheet));
@@ -16,18 +19,18 @@ function showProgress() {
   document.getElementById("next").disabled = checked === sheets.length;
 }
 
-function keepDraft() {
+function keepDraft(field) {
   showProgress();
   try {
-    localStorage.setItem(storageKey, JSON.stringify(fields.map((field) => field.value)));
+    localStorage.setItem(draftKey(field), field.value);
   } catch {
     window.onbeforeunload = (event) => event.preventDefault(); // nothing is kept, so ask before closing
   }
 }
 
-function restoreDraft() {
+function restoreDrafts(keys) {
   try {
-    JSON.parse(localStorage.getItem(storageKey) ?? "[]").forEach((value, index) => (fields[index].value = value));
+    for (const key of keys) fieldsByKey.get(key).value = localStorage.getItem(key) ?? fieldsByKey.get(key).value;
   } catch {
     // Storage is switched off.
   }
@@ -38,7 +41,7 @@ function save() {
   const rows = sheets.map((sheet) => [
     JSON.parse(sheet.dataset.file),
     ...fieldsOf(sheet).map((field) => (isFilled(field) ? field.valueAsNumber : "")),
-    review.dataset.draw,
+    review.dataset.code,
   ]);
   const quote = (cell) => (typeof cell === "number" ? cell : `"${cell.replaceAll('"', '""')}"`);
   const text = [JSON.parse(review.dataset.header), ...rows].map((row) => `${row.map(quote)}\r\n`).join("");
@@ -75,16 +78,19 @@ for (const sheet of sheets) {
     if (event.pointerType === "mouse" && event.buttons === 1) viewer.scrollBy(-event.movementX, -event.movementY);
   };
   sheet.querySelector(".agree").onclick = () => {
-    for (const field of fieldsOf(sheet)) field.value ||= field.dataset.detected;
-    keepDraft();
+    for (const field of fieldsOf(sheet)) {
+      field.value = field.dataset.detected;
+      keepDraft(field);
+    }
   };
 }
 
 for (const field of fields) {
-  field.oninput = keepDraft;
+  field.oninput = () => keepDraft(field);
   field.onwheel = () => field.blur(); // or scrolling the page would change the count
 }
 document.getElementById("boxes").onchange = (event) => review.classList.toggle("plain", !event.target.checked);
 document.getElementById("next").onclick = () => sheets.find((sheet) => !isChecked(sheet)).scrollIntoView();
 document.getElementById("save").onclick = save;
-restoreDraft();
+window.onstorage = ({ key }) => fieldsByKey.has(key) && restoreDrafts([key]); // typed in another tab
+window.onpageshow = () => restoreDrafts(fieldsByKey.keys());
