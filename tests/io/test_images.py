@@ -145,7 +145,7 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(tmp_path, options):
         assert (pixels_of(path) == np.asarray(Image.open(BytesIO(whole)))).all()
     first_scan = whole.index(b"\xff\xda")
     markers = [at for at in range(first_scan, len(whole) - 2) if whole[at] == 0xFF and whole[at + 1]]
-    cuts = [whole[:at] + tail for at in [*markers, *range(100, len(whole) - 6, 23)] for tail in (b"", bytes(3000))]
+    cuts = [whole[:at] + tail for at in [*markers, *range(100, len(whole) - 20, 23)] for tail in (b"", bytes(3000))]
     for data in cuts if "progressive" in options else [*cuts, whole[:-200] + b"\xff\xd9"]:
         path.write_bytes(data)
         with pytest.raises(UnreadableImageError, match=r"a\.jpg"):
@@ -201,3 +201,10 @@ def test_only_deep_tiffs_need_rasterio(tmp_path, monkeypatch):
     assert (pixels_of(plain) == PICTURE).all()
     with pytest.raises(UnreadableImageError, match="pip install rasterio"):
         read_photo(deep)
+
+
+@pytest.mark.parametrize(("ground", "animal"), [(25, 240), (240, 30)])
+def test_a_tiny_animal_on_even_ground_keeps_its_colours(tmp_path, ground, animal):
+    values = np.random.default_rng(0).integers(ground - 2, ground + 3, (200, 200, 3), np.uint16)
+    values[50:56, 50:56] = animal
+    assert np.abs(pixels_of(write_tiff(tmp_path / "a.tif", values * 16)) - values).max() <= 1

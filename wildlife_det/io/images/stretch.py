@@ -7,7 +7,10 @@ import numpy as np
 
 # What stands for white: fractions, per cent, reflectance as GIS programs store it, and each bit depth.
 _FULL_SCALES = sorted([1, 100, 10_000, *(2**bits - 1 for bits in range(8, 17))])
-_LEAST_CONTRAST = 0.15  # of the full scale; colour that spans less is not a photograph's
+_LEAST_CONTRAST = 0.25  # of the full scale; colour that spans less is not a photograph's
+_FILLS = (9999, 32_767, 65_535)
+_GLINT = 12  # a colour this many times as bright as the bulk of an image is a glint
+_REACH = 4  # a stretch goes this many times the bulk's range beyond it, or a fire would leave it no contrast
 _SAMPLE_PIXELS = 2_000_000
 _BLOCK_ROWS = 128
 
@@ -45,28 +48,24 @@ def _as_float(values: np.ndarray) -> np.ndarray:
 
 
 def _black_and_white(sample: np.ndarray, known: np.ndarray) -> tuple[float, float]:
-    low, high = _used_range(sample, known)
-    if (sample != sample[..., :1]).any():
-        # Processing leaves a few values just outside the scale.
-        full = next((scale for scale in _FULL_SCALES if high <= scale * 1.05), None)
-        if full and low >= -0.05 * full and high - low >= _LEAST_CONTRAST * full:
-            return 0, full
-    return low, high
+    """The values to show as black and as white.
 
-
-def _used_range(sample: np.ndarray, known: np.ndarray) -> tuple[float, float]:
-    """The lowest and highest value, without lone pixels that stand out and without patches far from all the rest.
-
-    Plain percentiles would cut off the animals, which are often a tiny share of the pixels and the warmest.
+    They are the lowest and the highest, without the lone pixels that stand out. Plain percentiles would cut off the
+    animals, which are often a tiny share of the pixels, and the warmest or darkest.
     """
     values, smooth = sample[known], np.atleast_3d(cv2.medianBlur(sample, 3))[known]
-    # An undeclared no-data value can fill most of an image, and is always its lowest or highest.
-    inner = smooth[(smooth > smooth.min()) & (smooth < smooth.max())]
-    low, high = np.percentile(inner, [0.5, 99.5]).tolist() if inner.size else (0, 0)
-    if low == high:
-        return float(values.min()), float(values.max())
-    for candidates, reach in ((smooth, 4), (values, 0.25)):
-        margin = reach * (high - low)
-        near = candidates[(candidates >= low - margin) & (candidates <= high + margin)]
-        low, high = float(near.min(initial=low)), float(near.max(initial=high))
-    return low, high
+    lowest, highest = smooth.min(), smooth.max()
+    is_fill = ((smooth == lowest) & (lowest <= 0)) | ((smooth == highest) & (highest in _FILLS or highest >= 2**31))
+    smooth = smooth[~is_fill]  # a no-data value that the file does not declare
+    bulk_low, bulk_high = np.percentile(smooth, [0.5, 99.5]).tolist() if smooth.size else (0, 0)
+    if bulk_low == bulk_high:
+        bulk_low, bulk_high = float(values.min()), float(values.max())
+    low, high = float(smooth.min(initial=bulk_low)), float(smooth.max(initial=bulk_high))
+    if (values != values[:, :1]).any():
+        peak = high if high <= _GLINT * bulk_high else bulk_high
+        full = next((scale for scale in _FULL_SCALES if peak <= scale * 1.05), None)  # processing overshoots a little
+        if full and bulk_low >= -0.05 * full and peak - low >= _LEAST_CONTRAST * full:
+            return 0, full
+    margin, reach = (high - low) / 4, _REACH * (bulk_high - bulk_low)
+    near = values[(values >= low - margin) & (values <= high + margin)]
+    return max(float(near.min(initial=low)), bulk_low - reach), min(float(near.max(initial=high)), bulk_high + reach)
