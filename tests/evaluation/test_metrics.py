@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -36,10 +37,19 @@ def noisy_image(generator):
     return scored(true, labels, found, found_labels, generator.random(len(found)), generator.random(len(true)) < 0.1)
 
 
+def crowded_image(generator):
+    """Animals that overlap, scores that tie, and an ignored region over many of them."""
+    corners = generator.uniform(0, 150, (150, 2))
+    true = np.vstack([np.hstack([corners, corners + 20]), [0, 0, 90, 90]])
+    labels, picks = generator.integers(3, size=151), generator.integers(150, size=200)
+    found = true[picks] + generator.normal(0, 2, (200, 4))
+    return scored(true, labels, found, labels[picks], generator.random(200).round(1), np.arange(151) >= 145)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_map_equals_pycocotools(seed):
     generator = np.random.default_rng(seed)
-    images = [noisy_image(generator) for _ in range(25)]
+    images = [noisy_image(generator) for _ in range(24)] + [crowded_image(generator)]
     truths, results = [], []
     for number, image in enumerate(images):
         for box, label, crowd in zip(image.sample.boxes, image.sample.labels, image.sample.ignored, strict=True):
@@ -68,6 +78,16 @@ def test_map_equals_pycocotools(seed):
 def test_a_herd_of_400_scores_one():
     metrics = evaluate_images([scored(grid(400), [0] * 400, grid(400), [0] * 400, [0.9] * 400)], NAMES).metrics
     assert (metrics["map"], metrics["f1"], metrics["count_mae"]) == pytest.approx((1, 1, 0))
+
+
+def test_a_colony_is_scored_without_comparing_every_pair():
+    true = grid(4000)
+    tracemalloc.start()
+    evaluation = evaluate_images([scored(true, [0] * 4000, true[1000:], [0] * 3000, [0.9] * 3000)], NAMES)
+    errors, peak_bytes = error_table(evaluation), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (evaluation.metrics["map"], len(errors)) == pytest.approx((76 / 101, 1000))
+    assert peak_bytes < 4000 * 3000 * 2
 
 
 def test_the_curve_ends_at_the_last_recall():

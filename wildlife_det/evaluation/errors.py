@@ -37,8 +37,10 @@ def error_table(evaluation: Evaluation) -> pd.DataFrame:
             counts = partner >= 0 and found.scores[index] >= np.float32(threshold)
             if counts and found.labels[index] != sample.labels[partner]:
                 found_as[partner], labelled_as[index] = names[found.labels[index]], names[sample.labels[partner]]
+        match_scores, matched = np.zeros(len(sample.labels), np.float32), image.partners >= 0
+        match_scores[image.partners[matched]] = found.scores[matched]
         for index in np.flatnonzero(image.missed(threshold)).tolist():
-            name, score = names[sample.labels[index]], found.scores[image.partners == index].max(initial=0)
+            name, score = names[sample.labels[index]], match_scores[index]
             rows.append([sample.name, "miss", name, score, *sample.boxes[index], found_as.get(index, "")])
         for index in np.flatnonzero(image.false_alarms(threshold)).tolist():
             name, score = names[found.labels[index]], found.scores[index]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wildlife_det.core.boxes import box_areas, pairwise_intersection, pairwise_iou
+from wildlife_det.core.boxes import box_areas, overlapping_pairs, paired_intersection, paired_iou
 from wildlife_det.core.detections import Detections
 from wildlife_det.labels.samples import Sample
 
@@ -26,22 +26,33 @@ class Scored:
         """For each detection, the index of its true box of the same class, ``UNMATCHED`` or ``EXCUSED``."""
         return self.match(by_class=True)
 
+    @cached_property
+    def candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Every detection and true box that could match, whatever their classes: their indices and their overlap.
+
+        The overlap is the IoU or, with an ignored box, the share of the detection that lies inside it.
+        """
+        detections, truths = overlapping_pairs(self.found.boxes, self.sample.boxes)
+        found, true = self.found.boxes[detections], self.sample.boxes[truths]
+        inside = paired_intersection(found, true) / np.maximum(box_areas(found), 1e-9)
+        overlap = np.where(self.sample.ignored[truths], inside, paired_iou(found, true))
+        close = overlap >= MATCH_IOU - 0.01  # torchmetrics rounds in its own way, and must see all that it may match
+        return detections[close], truths[close], overlap[close]
+
     def match(self, *, by_class: bool) -> np.ndarray:
         """As COCO does: the best score chooses first, and a spare detection on an ignored box is excused."""
         sample, found = self.sample, self.found
         partners = np.full(len(found), UNMATCHED)
-        if not len(found) or not len(sample.boxes):
-            return partners
-        alike = (found.labels[:, None] == sample.labels) | (not by_class)
-        within = pairwise_intersection(found.boxes, sample.boxes[sample.ignored]) * alike[:, sample.ignored]
-        partners[(within > MATCH_IOU * box_areas(found.boxes)[:, None]).any(axis=1)] = EXCUSED
-        iou = pairwise_iou(found.boxes, sample.boxes) * (alike & ~sample.ignored)
-        order = np.argsort(-found.scores, kind="stable")
-        for index in order[iou.max(axis=1)[order] >= MATCH_IOU]:
-            best = iou[index].argmax()
-            if iou[index, best] >= MATCH_IOU:
-                partners[index] = best
-                iou[:, best] = 0
+        detections, truths, overlap = self.candidates
+        alike, ignored = (found.labels[detections] == sample.labels[truths]) | (not by_class), sample.ignored[truths]
+        partners[detections[alike & ignored & (overlap > MATCH_IOU)]] = EXCUSED
+        order = np.lexsort((-overlap, detections, -found.scores[detections]))
+        order = order[(alike & ~ignored & (overlap >= MATCH_IOU))[order]]
+        taken = set()
+        for detection, truth in zip(detections[order].tolist(), truths[order].tolist(), strict=True):
+            if partners[detection] < 0 and truth not in taken:
+                partners[detection] = truth
+                taken.add(truth)
         return partners
 
     def missed(self, threshold: float) -> np.ndarray:

@@ -1,24 +1,22 @@
-"""mAP from torchmetrics, and the figures at one threshold: precision, recall, F1 and count error."""
+"""mAP, and the metrics at one threshold: precision, recall, F1 and count error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.ndimage import gaussian_filter1d
-from torchmetrics.detection import MeanAveragePrecision
 
+from wildlife_det.evaluation.average_precision import precision_tables
 from wildlife_det.evaluation.matching import EXCUSED, UNMATCHED, Scored
 
 # Detections down to this score enter the precision-recall curves.
 SCORE_FLOOR = 0.001
-RECALL_STEPS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scored images with their figures.
+    """Scored images with their metrics.
 
     Attributes:
         images: What was scored.
@@ -36,7 +34,7 @@ class Evaluation:
 def evaluate_images(images: Sequence[Scored], class_names: Sequence[str], threshold: float | None = None) -> Evaluation:
     """Score images. Without a threshold, the one with the best F1 is chosen."""
     threshold = choose_threshold(images) if threshold is None else threshold
-    precision = _precision_tables(images)
+    precision = precision_tables(images)
     # Hits, false alarms and true boxes, by image and class.
     tallies = np.stack([_tally(image, threshold, len(class_names)) for image in images], axis=1)
     per_class = {
@@ -70,39 +68,6 @@ def choose_threshold(images: Sequence[Scored]) -> float:
     return float(steps[best[len(best) // 2]])
 
 
-def _precision_tables(images: Sequence[Scored]) -> dict[int, np.ndarray]:
-    """For each label with true boxes, precision by IoU step (10) and recall step (101)."""
-    present = {label for image in images for label in image.sample.labels[~image.sample.ignored].tolist()}
-    most = max(len(image.found) for image in images)
-    if not present or not most:
-        return {label: np.zeros((10, len(RECALL_STEPS))) for label in present}
-    metric = MeanAveragePrecision(
-        # Its own steps are float32, which moves some of them across a recall such as 3/10.
-        iou_thresholds=np.linspace(0.5, 0.95, 10).tolist(),
-        rec_thresholds=RECALL_STEPS.tolist(),
-        max_detection_thresholds=[1, 10, max(most, 100)],
-        backend="faster_coco_eval",  # pycocotools does not honour a raised cap
-        extended_summary=True,
-        sync_on_compute=False,
-    )
-    metric.warn_on_many_detections = False
-    metric.update(
-        [_tensors(boxes=each.found.boxes, scores=each.found.scores, labels=each.found.labels) for each in images],
-        [
-            _tensors(boxes=each.sample.boxes, labels=each.sample.labels, iscrowd=each.sample.ignored.astype(np.int64))
-            for each in images
-        ],
-    )
-    result = metric.compute()
-    tables = result["precision"][:, :, :, 0, -1].numpy()  # all areas, and the highest cap
-    labels = result["classes"].reshape(-1).tolist()
-    return {label: tables[:, :, column] for column, label in enumerate(labels) if label in present}
-
-
-def _tensors(**arrays: np.ndarray) -> dict[str, torch.Tensor]:
-    return {name: torch.tensor(array) for name, array in arrays.items()}
-
-
 def _tally(image: Scored, threshold: float, classes: int) -> np.ndarray:
     counted = (image.found.scores >= np.float32(threshold)) & (image.partners != EXCUSED)
     groups = (
@@ -121,7 +86,7 @@ def _average_precision(tables: list[np.ndarray]) -> dict[str, Any]:
 
 
 def _rates(hits: np.ndarray, alarms: np.ndarray, true: np.ndarray) -> dict[str, Any]:
-    """The figures from per-image tallies."""
+    """The metrics from per-image tallies."""
     hit_count, alarm_count, true_count = int(hits.sum()), int(alarms.sum()), int(true.sum())
     found_count, errors = hit_count + alarm_count, hits + alarms - true
     return {

@@ -12,9 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
+from wildlife_det.core.boxes import paired_intersection
 from wildlife_det.core.drawing import class_colour, draw_boxes
+from wildlife_det.evaluation.average_precision import RECALL_STEPS
 from wildlife_det.evaluation.errors import confusion_matrix, error_table
-from wildlife_det.evaluation.metrics import RECALL_STEPS, Evaluation
+from wildlife_det.evaluation.metrics import Evaluation
 from wildlife_det.io.images import UnreadableImageError, read_photo
 
 
@@ -47,11 +49,11 @@ def plot_precision_recall(evaluation: Evaluation) -> Figure:
         axes = figure.subplots()
         lines, captions = [], []
         for name, curve in evaluation.curves.items():
-            figures = evaluation.metrics["per_class"][name]
+            metrics = evaluation.metrics["per_class"][name]
             lines += axes.plot(RECALL_STEPS, curve)
-            captions.append(f"{name} (AP50 {figures['map_50']:.2f})")
-            if figures["precision"] is not None:
-                axes.plot(figures["recall"], figures["precision"], "o", color=lines[-1].get_color())
+            captions.append(f"{name} (AP50 {metrics['map_50']:.2f})")
+            if metrics["precision"] is not None:
+                axes.plot(metrics["recall"], metrics["precision"], "o", color=lines[-1].get_color())
         title = f"At IoU 0.5. Dots: threshold {evaluation.metrics['threshold']:.2f}"
         axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.02), title=title)
         axes.grid(alpha=0.3)
@@ -88,7 +90,7 @@ def plot_squares(examples: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], 
 
 
 def plot_worst(evaluation: Evaluation, kind: str, *, count: int = 12) -> Figure:
-    """Close-ups of the surest false alarms (``false_alarm``) or the least noticed misses (``miss``)."""
+    """Close-ups of the most confident false alarms (``false_alarm``) or the least noticed misses (``miss``)."""
     errors = (
         error_table(evaluation).query("kind == @kind").sort_values("score", ascending=kind == "miss", kind="stable")
     )
@@ -118,8 +120,9 @@ def _close_up(axes: Any, error: Mapping[Any, Any], sample: Any, found: np.ndarra
     if not crop.size:
         return
     axes.imshow(crop)
+    view = np.array([left, top, left + crop.shape[1], top + crop.shape[0]])
     for boxes, colour in ((sample.boxes, "lime"), (found, "deepskyblue"), (box[None], "red")):
-        for x_min, y_min, x_max, y_max in boxes:
+        for x_min, y_min, x_max, y_max in boxes[paired_intersection(boxes, view) > 0]:
             corner = (x_min - left, y_min - top)
             axes.add_artist(Rectangle(corner, x_max - x_min, y_max - y_min, fill=False, color=colour, linewidth=1.5))
 

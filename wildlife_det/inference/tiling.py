@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wildlife_det.core.boxes import box_sizes, pairwise_intersection, pairwise_iou
+from wildlife_det.core.boxes import box_sizes, overlapping_pairs, paired_iou
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.photo import Photo
 
@@ -50,10 +50,11 @@ def merge_tiles(found: Sequence[Detections], windows: np.ndarray) -> Detections:
         found: Each tile's detections, in pixels of the photo.
         windows: (T, 4), the tiles.
     """
-    touching = pairwise_intersection(windows, windows) > 0
-    np.fill_diagonal(touching, False)
+    touching = np.column_stack(overlapping_pairs(windows, windows))
+    touching = touching[touching[:, 0] != touching[:, 1]]
+    neighbours = np.split(touching[:, 1], np.searchsorted(touching[:, 0], np.arange(1, len(windows))))
     inner = _inner_bounds(windows)
-    found = [each[~_seen_better(each.boxes, inner[tile], inner[touching[tile]])] for tile, each in enumerate(found)]
+    found = [each[~_seen_better(each.boxes, inner[tile], inner[neighbours[tile]])] for tile, each in enumerate(found)]
     tiles = np.repeat(np.arange(len(found)), [len(each) for each in found])
     boxes = np.concatenate([each.boxes for each in found])
     scores = np.concatenate([each.scores for each in found])
@@ -102,15 +103,17 @@ def _alike(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each two tiles that overlap: the indices of boxes that may be one animal, and their IoU in the strip."""
     starts = np.searchsorted(tiles, np.arange(len(windows) + 1))
-    for pair in np.argwhere(np.triu(touching)):
+    for pair in touching[touching[:, 0] < touching[:, 1]]:
         if (starts[pair] == starts[pair + 1]).any():
             continue
         near, far = np.tile(windows[pair, :2].max(axis=0), 2), np.tile(windows[pair, 2:].min(axis=0), 2)
         members = [np.arange(starts[tile], starts[tile + 1]) for tile in pair]
         first, second = (each[(box_sizes(boxes[each].clip(near, far)) > 0).all(axis=1)] for each in members)
-        likeness = pairwise_iou(boxes[first].clip(near, far), boxes[second].clip(near, far))
-        rows, columns = np.nonzero(likeness >= np.where(cut[first, None] & cut[second], _SAME_CUT, _SAME_WHOLE))
-        yield first[rows], second[columns], likeness[rows, columns]
+        rows, columns = overlapping_pairs(boxes[first].clip(near, far), boxes[second].clip(near, far))
+        first, second = first[rows], second[columns]
+        likeness = paired_iou(boxes[first].clip(near, far), boxes[second].clip(near, far))
+        same = likeness >= np.where(cut[first] & cut[second], _SAME_CUT, _SAME_WHOLE)
+        yield first[same], second[same], likeness[same]
 
 
 def _groups(links: Sequence[tuple[float, int, int]], tiles: np.ndarray) -> list[np.ndarray]:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import cv2
 import numpy as np
 import pytest
@@ -67,3 +69,17 @@ def test_camera_motion_is_found_in_true_pixels(angle, zoom, shift):
 def test_blank_frames_give_no_motion():
     motion = CameraMotion()
     assert [motion(Photo.from_array(scene(96, 64))) for _ in range(2)] == [None, None]
+
+
+def test_a_colony_is_tracked_without_comparing_every_pair():
+    corners = np.stack(np.divmod(np.arange(6000), 80), axis=1) * 14.0 + 20
+    tracker, random = Tracker(threshold=0.5, memory_s=1), np.random.default_rng(0)
+    tracemalloc.start()
+    for frame in range(3):
+        order = random.permutation(6000) if frame else np.arange(6000)
+        boxes = np.hstack([corners, corners + 12])[order] + 2 * frame
+        found = Detections(boxes, np.full(6000, 0.9), np.zeros(6000), ("tern",))
+        assert (tracker.update(found, frame / 30, None, (1200, 1200)) == order + 1).all()
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 6000**2

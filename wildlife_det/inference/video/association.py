@@ -4,9 +4,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from wildlife_det.core.boxes import box_areas, box_centres, box_sizes, clip_boxes, pairwise_intersection, pairwise_iou
+from wildlife_det.core.assignment import best_pairs
+from wildlife_det.core.boxes import (
+    box_areas,
+    box_centres,
+    box_sizes,
+    clip_boxes,
+    overlapping_pairs,
+    paired_intersection,
+    paired_iou,
+)
 from wildlife_det.core.detections import Detections
 
 _LEAST_OVERLAP = 0.3
@@ -124,25 +132,25 @@ class Tracker:
         if not len(boxes) or not len(self._active):
             return rows
         expected = clip_boxes(self._active["box"], *size)
-        areas = box_areas(expected)[:, None], box_areas(boxes)[None]
+        reach, centres = box_sizes(boxes).max(axis=1, keepdims=True) * min(2, 1 + 4 * step_s), box_centres(boxes)
+        tracks, detections = overlapping_pairs(expected, np.hstack([centres - reach, centres + reach]))
+        expected, boxes = expected[tracks], boxes[detections]  # from here on, a row for each such pair
+        areas = box_areas(expected), box_areas(boxes)
         smaller = np.minimum(*areas)
-        overlap = pairwise_iou(expected, boxes)
+        overlap = paired_iou(expected, boxes)
         # At the frame's edge one box may be only a part of the other.
-        within = pairwise_intersection(expected, boxes) / np.maximum(smaller, 1e-9)
-        overlap = np.where(
-            self._active["at_edge"][:, None] | at_edge, np.maximum(overlap, (overlap + within) / 2.5), overlap
-        )
+        within = paired_intersection(expected, boxes) / np.maximum(smaller, 1e-9)
+        cut = self._active["at_edge"][tracks] | at_edge[detections]
+        overlap = np.where(cut, np.maximum(overlap, (overlap + within) / 2.5), overlap)
         overlap[overlap < _LEAST_OVERLAP] = 0
-        distance = np.linalg.norm(box_centres(expected)[:, None] - box_centres(boxes), axis=2)
-        reach = box_sizes(boxes).max(axis=1) * min(2, 1 + 4 * step_s)
-        nearness = (1 - distance / reach).clip(min=0) * (smaller * 3 > np.maximum(*areas))
+        distance = np.linalg.norm(box_centres(expected) - centres[detections], axis=1)
+        nearness = (1 - distance / reach[detections, 0].clip(min=1e-9)).clip(min=0) * (smaller * 3 > np.maximum(*areas))
 
-        free, weights = np.ones(len(expected), dtype=bool), np.where(self._active["twin"], _TWIN_WEIGHT, 1)
+        weights = np.where(self._active["twin"], _TWIN_WEIGHT, 1)
         for affinity, eligible in ((overlap, strong), (overlap, ~strong), (nearness, strong)):
-            open_pairs = affinity * (weights * free)[:, None] * (eligible & (rows < 0))
-            tracks, detections = linear_sum_assignment(open_pairs, maximize=True)
-            real = open_pairs[tracks, detections] > 0
-            rows[detections[real]], free[tracks[real]] = tracks[real], False
+            open_pairs = affinity * weights[tracks] * (eligible & (rows < 0))[detections]
+            taken, matched = best_pairs(tracks, detections, open_pairs)
+            rows[matched], weights[taken] = taken, 0
         return rows
 
     def _start(self, rows: np.ndarray, strong: np.ndarray, found: Detections) -> None:
@@ -150,8 +158,9 @@ class Tracker:
         unmatched = strong & (rows < 0)
         new = np.zeros(unmatched.sum(), _STATE)
         new["id"], new["box"] = self._started + 1 + np.arange(len(new)), found.boxes[unmatched]
-        senior = (rows >= 0) | (found.scores > found.scores[unmatched, None])
-        new["twin"] = (senior & (pairwise_iou(new["box"], found.boxes) >= _TWIN_OVERLAP)).any(axis=1)
+        starting, others = overlapping_pairs(new["box"], found.boxes)
+        senior = (rows[others] >= 0) | (found.scores[others] > found.scores[unmatched][starting])
+        new["twin"][starting[senior & (paired_iou(new["box"][starting], found.boxes[others]) >= _TWIN_OVERLAP)]] = True
         rows[unmatched] = len(self._active) + np.arange(len(new))
         self._active, self._started = np.concatenate([self._active, new]), self._started + len(new)
         self._evidence.update({track: _Evidence(np.zeros(len(found.class_names))) for track in new["id"].tolist()})
@@ -166,8 +175,10 @@ class Tracker:
 
     def _check_twins(self, matched_rows: np.ndarray) -> None:
         twins = np.flatnonzero(self._active["twin"])
-        overlap = pairwise_iou(self._active["box"][twins], self._active["box"][matched_rows])
-        overlap = (overlap * (twins[:, None] != matched_rows)).max(axis=1, initial=0)
+        own, matched = self._active["box"][twins], self._active["box"][matched_rows]
+        twin, other = overlapping_pairs(own, matched)
+        overlap = np.zeros(len(twins))
+        np.maximum.at(overlap, twin, paired_iou(own[twin], matched[other]) * (twins[twin] != matched_rows[other]))
         seen = np.isin(twins, matched_rows)
         self._active["twin"][twins[seen & (overlap == 0)]] = False
         for track in self._active["id"][twins[~seen & (overlap >= _TWIN_OVERLAP)]]:
