@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tests.inference.blobs import BlobBackend, ground, save_photo, scene, use_blobs
 from tests.inference.clips import contents, table, write_clip
 from wildlife_det import UserError
-from wildlife_det.jobs.folder import Job
+from wildlife_det.io.outputs import locked
 from wildlife_det.results.predictions import read_predictions
 
 # Runs the command line, and dies without warning in the network's n-th batch.
@@ -89,9 +90,8 @@ def test_ctrl_c_leaves_valid_files_and_a_job_that_resumes_only_as_it_began(cli, 
     Path("other.onnx").write_text("other")
     assert "threshold= has no effect" in cli("predict", "resume=out", "threshold=0.1", status=1).err
     assert "not the model" in cli("predict", "resume=out", "weights=other.onnx", status=1).err
-    with pytest.raises(InterruptedError), Job.open(Path("out")).running():
-        assert "still running" in cli("predict", "resume=out", status=1).err
-        raise InterruptedError
+    with locked(Path("out")), ThreadPoolExecutor(1) as other:
+        assert "still running" in other.submit(cli, "predict", "resume=out", status=1).result().err
     cli(*options, "output=out", "resume=out")
     assert len(table("out/counts.csv")) == 11
 

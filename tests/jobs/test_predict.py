@@ -41,7 +41,7 @@ def test_a_folder_gives_tables_json_and_pictures(predict, photos):
         ["b/IMG_0001.JPG", "ok", "1", "0", "1"],
         ["b/IMG_0001.png", "ok", "0", "0", "0"],
     ]
-    assert counts[3][1].startswith("failed: image file is truncated") and counts[3][2:] == ["", "", ""]
+    assert counts[3][1].startswith("failed: it is damaged or cut off") and counts[3][2:] == ["", "", ""]
     assert list(table("out/detections.csv")[0]) == ["file", "label", "score", "x_min", "y_min", "x_max", "y_max"]
     assert sorted(contents(Path("out/annotated"))) == ["a/IMG_0001.JPG", "b/IMG_0001.JPG", "b/IMG_0001.png.jpg"]
     assert np.asarray(Image.open("out/annotated/a/IMG_0001.JPG"))[79, 80, 1] > 150  # the box's yellow line

@@ -96,7 +96,7 @@ def test_a_real_megadetector_file(shared):
         (HEADER + "c/1.JPG,gnu,0.9,1,2,3,4", "No name in"),
         (HEADER + "2.jpg,gnu,90,1,2,3,4", "line 2: the score 90"),
         (HEADER + "\n2.jpg,gnu,0.9,5,2,3,4", "line 3: .* is not a box"),
-        (HEADER + '2.jpg,gnu,1,1,2,"1,234",4', "x_max is '1,234'"),
+        (HEADER + '2.jpg,gnu,1,1,2,"1,234",4', "in x_max, 1,234 could be"),
         (HEADER + "2.jpg,gnu,0,9,1,2,3,4", "more cells"),
         ("name,x,y\n", "no header"),
         ({"pictures": []}, "'images' is missing"),

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.inference.predictor import Predictor
-from wildlife_det.io.files import claim_output
-from wildlife_det.io.sources import find_files, is_live
-from wildlife_det.jobs.census_inputs import Inputs, read_frame
-from wildlife_det.jobs.origin import job_settings
+from wildlife_det.io.sources import Files, find_files, is_live, is_video
+from wildlife_det.io.video.decoding import read_frame
+from wildlife_det.jobs.census_inputs import CensusInputs, open_census
 from wildlife_det.options import CensusOptions
 from wildlife_det.survey.counting.photos import count_photos
 from wildlife_det.survey.counting.videos import count_videos
@@ -20,7 +18,6 @@ from wildlife_det.survey.results import Total, make_totals, write_results
 from wildlife_det.survey.review.correction import review_census
 from wildlife_det.survey.review.table import ReviewFile
 
-_JSON_THRESHOLD = 0.2  # such files hold every faint guess, to be cut by whoever reads them
 _REPORTED = ("source", "weights", "predictions", "tile_size", "stride", "ground_height", "focal_length_mm", "align")
 
 log = logging.getLogger(__name__)
@@ -31,16 +28,19 @@ def run(options: CensusOptions) -> Path:
     if is_live(options.source):
         raise UserError("census cannot use a camera or a stream. Give source= the recorded photos or video.")
     files = find_files(str(options.source))
-    inputs = Inputs(files)
-    if inputs.is_video:
+    if all(map(is_video, files.names)):
         options.refuse(("review", "review_photos", "seed", "align"), "on video")
     else:
         options.refuse(("stride",), "on photos")
     filled = None if options.review is None else ReviewFile(Path(str(options.review)).expanduser())
-    folder, threshold = _examine(inputs, options, filled)
+    with open_census(options, files, check_classes=filled.check if filled else None) as inputs:
+        return _count(inputs, files, options, filled)
 
+
+def _count(inputs: CensusInputs, files: Files, options: CensusOptions, filled: ReviewFile | None) -> Path:
+    folder, threshold = inputs.folder, inputs.threshold
     placing = Placing(options.ground_height, options.focal_length_mm, options.align)
-    if inputs.is_video:
+    if all(map(is_video, files.names)):
         census, review = count_videos(inputs.examined, placing), None
     else:
         census = count_photos(inputs.examined, placing)
@@ -70,48 +70,6 @@ def run(options: CensusOptions) -> Path:
         waiting = plural(len(review.drawn) - len(review.counts), "photo")
         log.info("Next: check %s in %s, save review.csv, and run again with review=.", waiting, folder / "report.html")
     return folder
-
-
-def _examine(inputs: Inputs, options: CensusOptions, filled: ReviewFile | None) -> tuple[Path, float]:
-    """Get the detections, and return the output folder and the threshold."""
-    if options.predictions is not None:
-        path = Path(str(options.predictions)).expanduser()
-        threshold = _read_predictions(inputs, path, options.threshold)
-        if filled:
-            filled.check(inputs.examined[0].found.class_names)
-        return claim_output(options.output, "census"), threshold
-    predictor = Predictor(
-        str(options.weights),
-        threshold=options.threshold,
-        tile_size=options.tile_size,
-        device=str(options.device),
-        allow=options.allow,
-    )
-    if filled:
-        filled.check(predictor.info.class_names)
-    folder = claim_output(options.output, "census")
-    inputs.detect(predictor, stride=options.stride)
-    return folder, predictor.info.threshold
-
-
-def _read_predictions(inputs: Inputs, path: Path, asked: float | None) -> float:
-    """Take the detections from a file, and return the threshold that holds for them."""
-    job = job_settings(path)
-    if job is None:
-        usual = _JSON_THRESHOLD if path.suffix.lower() == ".json" else 0
-        threshold = usual if asked is None else asked
-        inputs.read(path, threshold=threshold)
-        return threshold
-    if asked is None or f"{asked:g}" == f"{job.threshold:g}":
-        inputs.read(path, threshold=0, made_in=job.root)  # a second cut would lose scores that were rounded down
-        return job.threshold
-    if asked < job.threshold:
-        raise UserError(
-            f"threshold={asked:g} is below the {job.threshold:g} at which {path} was made. "
-            f"Leave it out, or run predict again with threshold={asked:g}."
-        )
-    inputs.read(path, threshold=asked, made_in=job.root)
-    return asked
 
 
 def _summarise(census: Census, totals: Sequence[Total]) -> None:

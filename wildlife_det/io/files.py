@@ -1,9 +1,10 @@
 """Finding users' files, and writing ours without ever harming an earlier result."""
 
+import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -116,6 +117,17 @@ def replacing(path: Path) -> Iterator[Path]:
 def printable(text: str) -> str:
     r"""Text that UTF-8 can hold: a byte of a file name that is not UTF-8 is spelt as JSON spells it, ``\udce9``."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def digest_file(path: Path) -> str:
+    """The SHA-256 of a file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_text(parts: Iterable[str]) -> str:
+    """The SHA-256 of some texts, such as file names."""
+    return hashlib.sha256(printable("\0".join(parts)).encode()).hexdigest()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,10 +1,10 @@
-"""Getting a census its detections, from weights or from a file of predictions."""
+"""Getting a census its folder and its detections, from weights or from a file of predictions."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,160 +13,156 @@ from tqdm import tqdm
 from wildlife_det.core.boxes import box_centres, clip_boxes
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError
-from wildlife_det.inference.predictor import Predictor
-from wildlife_det.io.images import read_photo
+from wildlife_det.io.images import UnreadableImageError, read_photo, read_size
+from wildlife_det.io.outputs import claim_output
 from wildlife_det.io.sources import Files, check_connected, is_video
-from wildlife_det.jobs.origin import files_differ
-from wildlife_det.results.predictions import Tracks, read_predictions
+from wildlife_det.jobs.origin import check_same_files, choose_threshold, job_settings
+from wildlife_det.jobs.predict import open_predictor, settle
+from wildlife_det.jobs.reuse import census_job
+from wildlife_det.options import CensusOptions, PredictOptions
+from wildlife_det.results import layout
+from wildlife_det.results.classes import non_animal_kind, number_classes
+from wildlife_det.results.predictions import Predictions, find_predictions, read_predictions
 from wildlife_det.survey.records import Examined
+from wildlife_det.weights.finding import find_weights
 
 _WARNINGS = 10
+_ANY_ANIMAL = ("animal",)  # the classes of predictions that name none
 
 log = logging.getLogger(__name__)
 
 
-class Inputs:
-    """The files of a census: its photos or, if it has none, its videos.
+@dataclass(frozen=True)
+class CensusInputs:
+    """What a census counts: the photos of its source or, if it has none, the videos.
 
     Attributes:
-        examined: The files with their detections, once ``detect`` or ``read`` has run.
+        folder: The output folder.
+        examined: The files with their detections.
         left_out: Why each other file is in no total. Such a file is never taken to be empty.
-        non_animals: How many detections of people and of vehicles were left out.
+        threshold: The lowest score that is counted.
+        non_animals: How many detections of people, vehicles and blanks were left out.
     """
 
-    def __init__(self, files: Files) -> None:
-        self.is_video = all(map(is_video, files.names))
-        self.examined: list[Examined] = []
-        self.left_out: dict[str, str] = {}
-        self.non_animals: Counter[str] = Counter()
-        self._root = files.root
-        self._paths = {name: files.root / name for name in files.names if is_video(name) == self.is_video}
-        for name in files.names:
-            if name not in self._paths:
-                self.left_out[name] = "a video may repeat the photos' animals, so it needs a census of its own"
+    folder: Path
+    examined: list[Examined]
+    left_out: dict[str, str]
+    threshold: float
+    non_animals: Counter[str]
 
-    def detect(self, predictor: Predictor, *, stride: int) -> None:
-        """Run a detector over the files."""
-        for name, path in self._progress("Detecting"):
-            with self._failure_recorded(name):
-                if self.is_video:
-                    self.examined.append(_track(predictor, name, path, stride))
-                else:
-                    photo = predictor.read(path)
-                    (found,) = predictor.detect([photo])
-                    self.examined.append(Examined(name, path, (photo.width, photo.height), found))
-        self._finish()
 
-    def read(self, source: Path, *, threshold: float, made_in: str | None = None) -> None:
-        """Take the detections from a file of predictions, which were ``made_in`` a folder if that is known."""
-        if not source.exists():
-            raise UserError(f"predictions={source} does not exist. Give a predict folder or a detector's results.")
-        sizes = {}
-        for name, path in self._progress("Checking"):
-            with self._failure_recorded(name):
-                # Decoded, since a table of detections does not tell a cut-off photo from an empty one.
-                height, width = read_frame(path, 0).shape[:2] if self.is_video else _decoded_shape(path)
-                sizes[name] = (width, height)
-        expected = dict.fromkeys([*self._paths, *self.left_out], (1, 1)) | sizes
-        predictions = read_predictions(source, sizes=expected, animals_only=True)
-        for name, given in predictions.given_names.items():
-            if made_in is not None and name in sizes and files_differ(Path(made_in, given), self._paths[name]):
-                raise UserError(
-                    f"{source} was made for {Path(made_in, given)}, and {self._paths[name]} is a different file. "
-                    "Run predict on this source, or give the source that these predictions were made for."
-                )
-        self.non_animals.update(kind for kind, score in predictions.non_animals if score >= threshold)
-        if strays := predictions.unmatched:
-            log.warning("%s names %d files that are not in the source, such as %s.", source, len(strays), strays[0])
-        missing = dict.fromkeys(predictions.missing, f"it is not in {source.name}")
-        self.left_out = missing | predictions.failed | self.left_out
-        for name, size in sizes.items():
-            if name in self.left_out:
-                continue
-            found = predictions.by_file[name]
-            kept = found.scores >= np.float32(threshold)
-            if ((centres := box_centres(found.boxes[kept])) < 0).any() or (centres > size).any():
-                raise UserError(
-                    f"{source} has a box outside {name}, which is {size[0]}x{size[1]}. "
-                    "Give predictions that were made on these files, at their full size."
-                )
-            found = replace(found, boxes=clip_boxes(found.boxes, *size), class_names=found.class_names or ("animal",))
-            file = Examined(name, self._paths[name], size, found[kept])
-            if self.is_video:
-                file = _as_video(file, *_timing(predictions.tracks.get(name), kept, name, source))
-            self.examined.append(file)
-        self._finish()
+@contextmanager
+def open_census(
+    options: CensusOptions, files: Files, *, check_classes: Callable[[Sequence[str]], object] | None = None
+) -> Iterator[CensusInputs]:
+    """Get the detections, and keep the output folder locked while the block writes its results.
 
-    def _progress(self, description: str) -> Iterator[tuple[str, Path]]:
-        yield from tqdm(self._paths.items(), desc=description, unit="file", disable=None, leave=False)
+    Args:
+        options: The census's. With ``weights``, a census that is stopped resumes in the same ``output``.
+        files: The source's.
+        check_classes: Is given the class names before any folder is made or the network runs, and may refuse them.
+    """
+    counted = Files(files.root, [name for name in files.names if not is_video(name)] or files.names)
+    reason = "a video may show the photos' animals again, so it needs a census of its own"
+    others = dict.fromkeys(set(files.names) - set(counted.names), reason)
+    if options.predictions is not None:
+        inputs = _read(Path(options.predictions).expanduser(), counted, others, options.threshold, decode=True)
+        if check_classes:
+            check_classes(inputs.examined[0].found.class_names)
+        with claim_output(options.output, "census") as folder:
+            yield replace(inputs, folder=folder)
+        return
+    shared = ("source", "weights", "threshold", "tile_size", "stride", "device", "allow")
+    detecting = PredictOptions(annotate=False, **{key: getattr(options, key) for key in shared})
+    weights = find_weights(str(options.weights))
+    predictor = open_predictor(weights, detecting)
+    if check_classes:
+        animals = [name for name in predictor.info.class_names if not non_animal_kind(name)]
+        check_classes(number_classes(animals, ())[0] or _ANY_ANIMAL)
+    settings = settle(detecting, weights, predictor, options.source, files.root, counted.names)
+    review = None if options.review is None else Path(options.review).expanduser()
+    with census_job(options.output, settings, counted, predictor, review=review) as job:
+        del predictor
+        yield replace(_read(job.folder, counted, others, None, decode=False), folder=job.folder.parent)
 
-    @contextmanager
-    def _failure_recorded(self, name: str) -> Iterator[None]:
+
+def _read(source: Path, files: Files, others: dict[str, str], asked: float | None, *, decode: bool) -> CensusInputs:
+    """Read predictions, as yet without an output folder. ``decode`` finds the cut-off photos that they call empty."""
+    source = find_predictions(source)
+    job = job_settings(source)
+    threshold, cut = choose_threshold(source, job, asked)
+    sizes, unreadable = {}, {}
+    for name in tqdm(files.names, desc="Checking", unit="file", disable=None, leave=False, delay=1):
         try:
-            yield
-        except UserError as error:
-            check_connected(self._root)
-            self.left_out[name] = getattr(error, "reason", str(error).rstrip("."))
+            sizes[name] = _size(files.root / name, decode=decode)
+        except UnreadableImageError as error:
+            check_connected(files.root)
+            unreadable[name] = error.reason
+    expected = dict.fromkeys([*files.names, *others], (1, 1)) | sizes
+    predictions = read_predictions(source, sizes=expected, animals_only=True)
+    if job is not None and job.root is not None:
+        given = {name: spelt for name, spelt in predictions.given_names.items() if name in sizes}
+        check_same_files(source, Path(job.root), files.root, given)
+    if strays := predictions.unmatched:
+        log.warning("%s names %d files that are not in the source, such as %s.", source, len(strays), strays[0])
+    failed = {name: reason.removeprefix("failed: ") for name, reason in predictions.failed.items()}
+    missing = dict.fromkeys(predictions.missing, f"it is not in {source.name}")
+    left_out = dict(sorted((missing | unreadable | failed | others).items()))
+    examined = [
+        _examined(
+            Examined(name, files.root / name, size, predictions.by_file[name]), predictions, threshold, cut, source
+        )
+        for name, size in sizes.items()
+        if name not in left_out
+    ]
+    if not examined:
+        name, reason = next(iter(left_out.items()))
+        raise UserError(f"No file of the source could be used ({name}: {reason}). Check source=.")
+    for name, reason in list(left_out.items())[:_WARNINGS]:
+        log.warning("%s is left out: %s.", name, reason)
+    if len(left_out) > _WARNINGS:
+        log.warning("%d more files are left out. The report names them.", len(left_out) - _WARNINGS)
+    non_animals = Counter(kind for kind, score in predictions.non_animals if score >= cut)
+    return CensusInputs(Path(), examined, left_out, threshold, non_animals)
 
-    def _finish(self) -> None:
-        self.left_out = dict(sorted(self.left_out.items()))
-        if not self.examined:
-            name, reason = next(iter(self.left_out.items()))
-            raise UserError(f"No file of the source could be used ({name}: {reason}). Check source=.")
-        for name, reason in list(self.left_out.items())[:_WARNINGS]:
-            log.warning("%s is left out: %s.", name, reason)
-        if len(self.left_out) > _WARNINGS:
-            log.warning("%d more files are left out. The report names them.", len(self.left_out) - _WARNINGS)
 
+def _size(path: Path, *, decode: bool) -> tuple[int, int]:
+    if is_video(path.name):
+        from wildlife_det.io.video.decoding import read_frame  # FFmpeg loads only when a video is met
 
-def _decoded_shape(path: Path) -> tuple[int, int]:
+        height, width = read_frame(path, 0).shape[:2]
+        return width, height
+    if not decode:
+        return read_size(path)
     photo = read_photo(path, long_side=1)
-    return photo.height, photo.width
+    return photo.width, photo.height
 
 
-def _timing(tracks: Tracks | None, kept: np.ndarray, name: str, source: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The time and the track of each kept detection in a video."""
-    if not kept.any():
-        return np.empty(0), np.empty(0, int)
-    if tracks is None or (tracks.track[kept] < 0).any() or np.isnan(tracks.time_s[kept]).any():
-        raise UserError(f"{source} lacks tracks or times for {name}. Give weights=, or the output of predict.")
-    return tracks.time_s[kept], tracks.track[kept]
+def _examined(file: Examined, predictions: Predictions, threshold: float, cut: float, source: Path) -> Examined:
+    """Split all of a file's detections at ``cut`` into counted and weak ones, and give a video's their tracks."""
+    parts = [file.found, *([predictions.weak[file.name]] if file.name in predictions.weak else [])]
+    boxes, scores, labels = (
+        np.concatenate(each) for each in zip(*((p.boxes, p.scores, p.labels) for p in parts), strict=True)
+    )
+    kept = (scores >= np.float32(cut)) & (np.arange(len(scores)) < len(file.found))
+    inside = ((box_centres(boxes) >= 0) & (box_centres(boxes) <= file.size)).all(axis=1)
+    if (kept & ~inside).any():
+        raise UserError(
+            f"{source} has a box outside {file.name}, which is {file.size[0]}x{file.size[1]}. "
+            "Give predictions that were made on these files, at their full size."
+        )
+    found = Detections(clip_boxes(boxes, *file.size), scores, labels, predictions.class_names or _ANY_ANIMAL)
+    if not is_video(file.name):
+        return replace(file, found=found[kept], weak=found[~kept & inside].above(threshold * layout.WEAK_SHARE))
 
-
-def _track(predictor: Predictor, name: str, path: Path, stride: int) -> Examined:
-    from wildlife_det.inference.video.tracks import track_video  # FFmpeg loads only when a video is met
-
-    parts = []
-    for frame in track_video(predictor, path, stride=stride):
-        found = frame.detections
-        parts.append((found.boxes, found.scores, found.labels, np.full(len(found), frame.time_s), frame.tracks))
-    boxes, scores, labels, times_s, tracks = map(np.concatenate, zip(*parts, strict=True))
-    found = Detections(boxes, scores, labels, predictor.info.class_names)
-    return _as_video(Examined(name, path, (frame.width, frame.height), found), times_s, tracks)
-
-
-def _as_video(file: Examined, times_s: np.ndarray, tracks: np.ndarray) -> Examined:
     from wildlife_det.io.video.decoding import VideoFile
 
+    times_s, numbers = np.empty(0), np.empty(0, int)
+    if kept.any():
+        tracks = predictions.tracks.get(file.name)
+        if tracks is None or (tracks.track[kept] < 0).any() or np.isnan(tracks.time_s[kept]).any():
+            raise UserError(f"{source} lacks tracks or times for {file.name}. Give weights=, or the output of predict.")
+        times_s, numbers = tracks.time_s[kept], tracks.track[kept]
     with VideoFile(file.path) as video:
         duration_s = video.frame_count and video.frame_count / video.frame_rate
-    return replace(file, times_s=times_s, tracks=tracks, duration_s=duration_s)
-
-
-def read_frame(path: Path, time_s: float) -> np.ndarray:
-    """The upright RGB frame that a video shows this long after its first."""
-    import av
-    from av.video.reformatter import VideoReformatter
-
-    from wildlife_det.io.video.decoding import UnreadableVideoError, upright
-
-    try:
-        with av.open(f"file:{path}", metadata_errors="replace") as container:
-            stream = container.streams.video[0]
-            wanted = time_s + float((stream.start_time or 0) * (stream.time_base or 0))
-            if time_s:
-                container.seek(int(wanted * av.time_base))
-            picture = next(each for each in container.decode(stream) if each.pts is None or each.time >= wanted - 2e-3)
-            return upright(picture, VideoReformatter()).pixels
-    except (av.FFmpegError, IndexError, StopIteration) as error:
-        raise UnreadableVideoError(path, "it is damaged or not a video") from error
+    return replace(file, found=found[kept], times_s=times_s, tracks=numbers, duration_s=duration_s)

@@ -2,16 +2,14 @@
 
 import json
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.io.files import write_json, write_text
+from wildlife_det.io.files import rename, write_json, write_text
 from wildlife_det.results import layout
 
 
@@ -57,9 +55,13 @@ class Job:
     def create(cls, folder: Path, settings: Settings, names: Sequence[str]) -> Self:
         """Start a job in an empty folder. The list of files is fixed from here on."""
         job = cls(folder, settings)
-        job.scratch.mkdir()
-        write_text(job.scratch / "files.jsonl", "".join(f"{json.dumps(name)}\n" for name in names))
-        write_json(folder / layout.JOB, asdict(settings))
+        staged = folder / ".starting"  # hidden until it is whole, so that a full disk leaves the folder free
+        (staged / layout.UNFINISHED).mkdir(parents=True, exist_ok=True)
+        write_text(staged / layout.UNFINISHED / layout.FILE_LIST, "".join(f"{json.dumps(name)}\n" for name in names))
+        write_json(staged / layout.JOB, asdict(settings))
+        for name in (layout.UNFINISHED, layout.JOB):
+            rename(staged / name, folder / name)
+        shutil.rmtree(staged, ignore_errors=True)
         return job
 
     @classmethod
@@ -80,7 +82,7 @@ class Job:
 
     def names(self, start: int) -> Iterator[str]:
         """The job's files from this position on, read as they are needed."""
-        with (self.scratch / "files.jsonl").open("rb") as file:
+        with (self.scratch / layout.FILE_LIST).open("rb") as file:
             yield from map(json.loads, islice(file, start, None))
 
     def load_checkpoint(self) -> dict[str, Any]:
@@ -91,17 +93,6 @@ class Job:
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         write_json(self.scratch / "checkpoint.json", state)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Keep a second process out of the folder, and mark the job as finished if the block ends well."""
-        with (self.folder / layout.JOB).open("rb+") as file:
-            if sys.platform != "win32":
-                import fcntl
-
-                with suppress(OSError):  # some cluster file systems have no locks
-                    try:
-                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    except BlockingIOError as error:
-                        raise UserError(f"The job in {self.folder} is still running. Wait, or stop it.") from error
-            yield
-            shutil.rmtree(self.scratch.rename(self.folder / ".finished"))
+    def finish(self) -> None:
+        """Mark the job as ended, in one step."""
+        shutil.rmtree(rename(self.scratch, self.folder / ".finished"), ignore_errors=True)

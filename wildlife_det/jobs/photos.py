@@ -1,31 +1,58 @@
-"""Predicting on many photos: threads decode the next batch and draw the last one while the network runs."""
+"""Predicting on many photos: threads decode the next ones and draw the last ones while the network runs."""
 
 import logging
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain
+from copy import copy
+from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Generic, TypeVar
 
 from PIL import Image
 
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.drawing import draw_detections
-from wildlife_det.core.errors import UserError
+from wildlife_det.core.letterbox import resize
 from wildlife_det.core.photo import Photo
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.io.images import IMAGE_SUFFIXES, UnreadableImageError, read_photo, read_size
-from wildlife_det.io.sources import check_connected
+from wildlife_det.jobs.failures import failure_reason, optional_output
 from wildlife_det.jobs.writers import Results
 from wildlife_det.results import layout
 
-_PICTURE_SIDE = 1600  # an annotated picture of a photo that is seen whole keeps at least this
 _THREADS = min(8, os.cpu_count() or 1)
 _BATCHES_AHEAD = max(1, _THREADS // 2)
+_PIXELS_AHEAD = 200_000_000  # the most that are being decoded at once, and the most that are being drawn
+_PICTURE_SIDE = 1600  # an annotated picture of a photo that is seen whole keeps at least this
+_LARGEST_PICTURE_PIXELS, _LONGEST_JPEG_SIDE = 100_000_000, 65_000
+
+Result = TypeVar("Result")
+Batch = dict[str, Photo | str]  # by name; in place of a photo that failed, the reason
 
 log = logging.getLogger(__name__)
+
+
+class _Queue(Generic[Result]):
+    """Work on photos in other threads, bounded by their number and by their pixels."""
+
+    def __init__(self, pool: ThreadPoolExecutor, length: int) -> None:
+        self._pool, self._length = pool, length
+        self._pending: deque[tuple[int, Future[Result]]] = deque()
+        self._pixels = 0
+
+    def add(self, pixels: int, work: Callable[[], Result]) -> None:
+        self._pending.append((pixels, self._pool.submit(work)))
+        self._pixels += pixels
+
+    def take(self, *, room_for: int = _PIXELS_AHEAD + 1) -> Iterator[Result]:
+        """The oldest results, until a photo of this many pixels fits. By default, all of them."""
+        while self._pending and (len(self._pending) >= self._length or self._pixels + room_for > _PIXELS_AHEAD):
+            self._pixels -= self._pending[0][0]
+            yield self._pending.popleft()[1].result()
 
 
 def predict_photos(predictor: Predictor, root: Path, names: Iterable[str], results: Results) -> Iterator[int]:
@@ -33,65 +60,84 @@ def predict_photos(predictor: Predictor, root: Path, names: Iterable[str], resul
 
     Checkpoints fall between batches. A resumed job so forms the same batches, and gets the same last digits.
     """
-    annotate = results.settings.annotate
-    pictures: deque[Future[None]] = deque()
+    annotate, tile_size = results.settings.annotate, predictor.info.tile_size
+    sensitive = copy(predictor)  # a lower threshold never changes the detections above a higher one
+    sensitive.info = replace(predictor.info, threshold=predictor.info.threshold * layout.WEAK_SHARE)
+
+    def add(name: str, photo: Photo | str, found: Detections | str) -> None:
+        if isinstance(photo, str) or isinstance(found, str):
+            log.warning("%s failed: %s.", name, found)
+            results.add_failure(name, str(found))
+            return
+        animals = results.add_photo(name, found, photo.width, photo.height)
+        if annotate is True or (annotate and len(animals)):
+            target, pixels = results.job.folder / layout.ANNOTATED / _picture_name(name), photo.width * photo.height
+            list(pictures.take(room_for=pixels))
+            pictures.add(pixels, partial(_draw, root / name, photo, animals, target, tile_size))
+
     with ThreadPoolExecutor(_THREADS) as pool:
-        for batch in _decoded(predictor, root, names, pool):
-            found = iter(predictor.detect([photo for photo in batch.values() if isinstance(photo, Photo)]))
-            while pictures and (len(pictures) > len(batch) * (_BATCHES_AHEAD - 1) or results.checkpoint_due):
-                pictures.popleft().result()
-            if not pictures and results.checkpoint_due:
+        length = predictor.batch_size * _BATCHES_AHEAD + 1
+        pictures = _Queue[None](pool, length)
+        for batch in _batches(predictor, _decoded(predictor, root, names, _Queue(pool, length))):
+            found = _detect(sensitive, root, batch)
+            if results.checkpoint_due:
+                list(pictures.take())
                 results.checkpoint()
-            for name, photo in batch.items():
-                if isinstance(photo, str):
-                    log.warning("%s failed: %s.", name, photo)
-                    results.add_failure(name, photo)
-                    continue
-                results.add_photo(name, animals := next(found), photo.width, photo.height)
-                if annotate is True or (annotate and len(animals)):
-                    target = results.job.folder / layout.ANNOTATED / _picture_name(name)
-                    pictures.append(pool.submit(_draw, root / name, photo, animals, target, predictor.info.tile_size))
+            for name in batch:
+                add(name, batch[name], found[name])
+            list(pictures.take(room_for=_PIXELS_AHEAD // 2))  # a huge photo is let go before the next is decoded
             yield len(batch)
-        for picture in pictures:
-            picture.result()
+        list(pictures.take())
 
 
 def _decoded(
-    predictor: Predictor, root: Path, names: Iterable[str], pool: ThreadPoolExecutor
-) -> Iterator[dict[str, Photo | str]]:
-    """Batches of photos by name; in place of one that failed, the reason."""
-
-    def read(name: str) -> Photo | str:
+    predictor: Predictor, root: Path, names: Iterable[str], queue: _Queue[tuple[str, Photo | str]]
+) -> Iterator[tuple[str, Photo | str]]:
+    def read(name: str) -> tuple[str, Photo | str]:
         try:
             photo = predictor.read(root / name)
             predictor.windows(photo.width, photo.height)
-        except UserError as error:
-            check_connected(root)
-            return error.reason if isinstance(error, UnreadableImageError) else str(error).rstrip(".")
-        return photo
+        except Exception as error:
+            return name, failure_reason(error, root)
+        return name, photo
 
-    pending: deque[dict[str, Future[Photo | str]]] = deque()
-    for batch in chain(_batches(predictor, root, names), [[]] * _BATCHES_AHEAD):
-        pending.append({name: pool.submit(read, name) for name in batch})
-        if len(pending) > _BATCHES_AHEAD:
-            yield {name: photo.result() for name, photo in pending.popleft().items()}
-
-
-def _batches(predictor: Predictor, root: Path, names: Iterable[str]) -> Iterator[list[str]]:
-    """Enough photos at a time to fill the network's batch, so that a photo of many tiles goes alone."""
-    batch, inputs = [], 0
     for name in names:
-        batch.append(name)
-        tiles = 1
-        if predictor.info.tile_size:
-            with suppress(UserError):  # it is recorded when the photo is decoded
-                tiles = len(predictor.windows(*read_size(root / name)))
-        inputs += tiles
-        if inputs >= predictor.batch_size:
+        width = height = 0
+        with suppress(UnreadableImageError):  # it is recorded when the photo is decoded
+            width, height = read_size(root / name)
+        yield from queue.take(room_for=width * height)
+        queue.add(width * height, partial(read, name))
+    yield from queue.take()
+
+
+def _batches(predictor: Predictor, photos: Iterable[tuple[str, Photo | str]]) -> Iterator[Batch]:
+    """Enough photos at a time to fill the network's batch. A photo of many tiles or many pixels ends its batch."""
+    batch: Batch = {}
+    inputs = pixels = 0
+    for name, photo in photos:
+        batch[name] = photo
+        inputs += 1 if isinstance(photo, str) else len(predictor.windows(photo.width, photo.height))
+        pixels += 0 if isinstance(photo, str) else photo.pixels.size // 3
+        del photo
+        if inputs >= predictor.batch_size or pixels > _PIXELS_AHEAD // 2:
             yield batch
-            batch, inputs = [], 0
+            batch.clear()
+            inputs = pixels = 0
     if batch:
         yield batch
+
+
+def _detect(predictor: Predictor, root: Path, batch: Batch) -> dict[str, Detections | str]:
+    """Each photo's detections, or the reason why it has none."""
+    photos = {name: photo for name, photo in batch.items() if isinstance(photo, Photo)}
+    outcomes: dict[str, Detections | str] = {name: each for name, each in batch.items() if isinstance(each, str)}
+    try:
+        outcomes.update(zip(photos, predictor.detect(list(photos.values())), strict=True))
+    except Exception as error:
+        reason = failure_reason(error, root, predictor)
+        for name, photo in photos.items():
+            outcomes |= _detect(predictor, root, {name: photo}) if len(photos) > 1 else {name: reason}
+    return outcomes
 
 
 def _picture_name(name: str) -> str:
@@ -102,9 +148,16 @@ def _picture_name(name: str) -> str:
 
 
 def _draw(source: Path, photo: Photo, found: Detections, target: Path, tile_size: int | None) -> None:
-    if photo.pixels.shape[1] < photo.width:
-        with suppress(UnreadableImageError):  # a file that has just gone is drawn from the reduced copy
-            photo = read_photo(source, long_side=None if tile_size else _PICTURE_SIDE)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    drawn = draw_detections(photo.pixels, found, scale=photo.pixels.shape[1] / photo.width)
-    Image.fromarray(drawn).save(target, "JPEG", quality=85)
+    with optional_output(str(target)):
+        pixels = photo.pixels
+        if pixels.shape[1] < photo.width:
+            with suppress(UnreadableImageError):  # a file that has just gone is drawn from the reduced copy
+                pixels = read_photo(source, long_side=None if tile_size else _PICTURE_SIDE).pixels
+        height, width = pixels.shape[:2]
+        if (
+            scale := min((_LARGEST_PICTURE_PIXELS / width / height) ** 0.5, _LONGEST_JPEG_SIDE / max(width, height))
+        ) < 1:
+            pixels = resize(pixels, max(1, int(width * scale)), max(1, int(height * scale)))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        pixels = draw_detections(pixels, found, scale=pixels.shape[1] / photo.width)
+        Image.fromarray(pixels).save(target, "JPEG", quality=85)

@@ -1,6 +1,8 @@
 """Running a job's files to the end, from wherever it stood."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +15,6 @@ from wildlife_det.io.sources import SourceGoneError, is_video
 from wildlife_det.jobs.folder import Job
 from wildlife_det.jobs.photos import predict_photos
 from wildlife_det.jobs.writers import Results, Tally
-from wildlife_det.results import layout
 
 if TYPE_CHECKING:
     from wildlife_det.io.video.live import LiveSource
@@ -21,25 +22,31 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def run_job(job: Job, predictor: Predictor, live: "LiveSource | None" = None) -> None:
-    """Predict what is left of a job, and say what was found. Without ``live``, a live job is only wound up."""
-    go_on = f"go on with: wildlife-det predict resume={job.folder}"
-    try:
-        with job.running(), Results(job) as results:
-            if job.settings.root is not None:
-                _run_files(job, predictor, results, Path(job.settings.root))
-            elif not results.tally.done:
-                from wildlife_det.jobs.videos import predict_live
+def run_job(job: Job, predictor: Predictor, live: "LiveSource | None" = None) -> Tally:
+    """Predict what is left of a job whose folder is locked. Without ``live``, a live job is only wound up."""
+    with Results(job) as results:
+        if job.settings.root is not None:
+            _run_files(job, predictor, results, Path(job.settings.root))
+        elif not results.tally.done:
+            from wildlife_det.jobs.videos import predict_live
 
-                predict_live(predictor, live, next(job.names(0)), results)
+            predict_live(predictor, live, next(job.names(0)), results)
+    job.finish()
+    return results.tally
+
+
+@contextmanager
+def resumable(folder: Path, how: str) -> Iterator[None]:
+    """Tell the user ``how`` to resume if the work in this folder is stopped by Ctrl-C or by a disk."""
+    try:
+        yield
     except KeyboardInterrupt:
-        log.info("The results so far are kept; %s", go_on)
+        log.info("The results so far are kept. To resume, %s", how)
         raise
     except SourceGoneError as error:
-        raise UserError(f"{error} Then {go_on}") from error
+        raise UserError(f"{error} To resume, {how}") from error
     except OSError as error:
-        raise UserError(f"Cannot write in {job.folder}: {error.strerror}. Put that right, then {go_on}") from error
-    _report(job, results.tally)
+        raise UserError(f"Cannot write in {folder}: {error.strerror or error}. Put that right, then {how}") from error
 
 
 def _run_files(job: Job, predictor: Predictor, results: Results, root: Path) -> None:
@@ -55,20 +62,3 @@ def _run_files(job: Job, predictor: Predictor, results: Results, root: Path) -> 
             for name in names:
                 predict_video(predictor, root, name, results)
                 bar.update()
-
-
-def _report(job: Job, tally: Tally) -> None:
-    counts = job.folder / layout.COUNTS
-    if tally.failed == tally.done and job.settings.shards == 1:
-        raise UserError(f"No file could be read; {counts} gives the reasons. Replace the files, or check source=.")
-    if tally.failed:
-        log.warning("%d of %d files failed; %s gives the reasons.", tally.failed, tally.done, counts)
-    found = [f"{count} {name}" for name, count in zip(job.settings.class_names, tally.animals, strict=True) if count]
-    read = tally.done - tally.failed
-    log.info(
-        "Found %s in %s, at threshold %.3g.",
-        ", ".join(found) or "no animals",
-        "1 file" if read == 1 else f"{read} files",
-        job.settings.threshold,
-    )
-    log.info("Wrote %s", job.folder)

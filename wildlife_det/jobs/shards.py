@@ -42,16 +42,18 @@ def find_shards(folder: Path) -> list[Job]:
     return jobs
 
 
-def merge_shards(jobs: Sequence[Job], folder: Path) -> None:
+def merge_shards(jobs: Sequence[Job], folder: Path) -> Job:
     """Write what one job over all the files would have written."""
     settings = replace(jobs[0].settings, shard=0, shards=1, files=sum(job.settings.files for job in jobs))
     merged = Job.create(folder, settings, [])
-    with merged.running(), Results(merged) as results:
+    with Results(merged) as results:
         for job in jobs:
             results.add_job(job)
             for name in (layout.ANNOTATED, layout.MOT):
                 if (job.folder / name).is_dir():
                     shutil.copytree(job.folder / name, folder / name, copy_function=_link_or_copy, dirs_exist_ok=True)
+    merged.finish()
+    return merged
 
 
 def _link_or_copy(source: str, target: str) -> None:

@@ -8,18 +8,19 @@ from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
-from wildlife_det.core.boxes import box_sizes
 from wildlife_det.core.video_frame import TrackedFrame
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.inference.prefetch import prefetched
 from wildlife_det.inference.video.motion import CameraMotion
 from wildlife_det.inference.video.tracks import Journal
+from wildlife_det.io.files import patiently
 from wildlife_det.io.sources import check_connected, is_video
-from wildlife_det.io.video.decoding import DEFAULT_FRAME_RATE, UnreadableVideoError, VideoFile
+from wildlife_det.io.video.decoding import DEFAULT_FRAME_RATE, VideoFile
 from wildlife_det.io.video.encoding import AnnotatedVideo
 from wildlife_det.io.video.live import LiveSource
+from wildlife_det.jobs.failures import failure_reason, optional_output
 from wildlife_det.jobs.writers import Results
-from wildlife_det.results import layout
+from wildlife_det.results import layout, mot
 
 log = logging.getLogger(__name__)
 
@@ -37,16 +38,20 @@ def predict_video(predictor: Predictor, root: Path, name: str, results: Results)
                 for frame in frames:
                     results.add_frame(name, frame)
                     bar.update(frame.index + 1 - bar.n)
-            if settings.annotate is True or (settings.annotate and any(len(each.tracks) for each in journal.frames())):
-                _annotate(path, journal.frames(), name, results)
-        except UnreadableVideoError as error:
-            check_connected(root)
-            log.warning("%s failed: %s.", name, error.reason)
+        except Exception as error:
+            reason = failure_reason(error, root, predictor)
+            log.warning("%s failed: %s.", name, reason)
             results.rewind()
-            results.add_failure(name, error.reason)
+            results.add_failure(name, reason)
             return
+        if video.note:
+            log.warning("%s: %s.", name, video.note)
+        if settings.annotate is True or (settings.annotate and any(len(each.tracks) for each in journal.frames())):
+            with optional_output(f"The annotated video of {name}"):
+                _annotate(path, journal.frames(), name, results)
+            check_connected(root)
         results.rewind()
-        results.add_video(name, journal.frames, video.frame_rate)
+        results.add_video(name, journal.frames, video.frame_rate, note=video.note)
         _write_mot(name, journal.frames(), results)
 
 
@@ -74,7 +79,7 @@ def _journal(predictor: Predictor, results: Results) -> Iterator[Journal]:
     path = results.job.scratch / f"video-{results.tally.done}.jsonl"
     yield Journal(predictor, path, memory_s=results.settings.track_memory_s)
     results.checkpoint()
-    path.unlink()
+    patiently(path.unlink)
 
 
 def _follow(source: LiveSource, journal: Journal, name: str, results: Results) -> None:
@@ -106,18 +111,9 @@ def _annotate(path: Path, tracked: Iterable[TrackedFrame], name: str, results: R
 
 
 def _write_mot(name: str, frames: Iterable[TrackedFrame], results: Results) -> None:
-    """MOTChallenge text, in which frames and pixels count from 1."""
     path = results.job.folder / layout.MOT / f"{name}.txt"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        for frame in frames:
-            boxes = frame.detections.boxes
-            for track, (left, top), (width, height), score in zip(
-                frame.tracks, boxes[:, :2] + 1, box_sizes(boxes), frame.detections.scores, strict=True
-            ):
-                file.write(
-                    f"{frame.index + 1},{track},{left:.2f},{top:.2f},{width:.2f},{height:.2f},{score:.5f},-1,-1,-1\n"
-                )
+    with optional_output(str(path)):
+        mot.write(path, frames)
 
 
 def _open_annotated(name: str, frame_rate: float, results: Results, *, live: bool = False) -> AnnotatedVideo:

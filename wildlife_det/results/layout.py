@@ -3,12 +3,12 @@
 DETECTIONS = "detections.csv"
 COUNTS = "counts.csv"
 MEGADETECTOR = "megadetector.json"
+WEAK_DETECTIONS = ".weak-detections.csv"  # hidden, so that no reader of labels takes them for animals
 ANNOTATED = "annotated"
 MOT = "mot"
 JOB = "job.json"
 UNFINISHED = "unfinished"  # a folder that exists until the job has ended
+FILE_LIST = "files.jsonl"  # in that folder
+CENSUS_JOB = "predictions"  # the job's folder within that of a census
 
-DETECTION_COLUMNS = ("file", "label", "score", "x_min", "y_min", "x_max", "y_max")
-VIDEO_COLUMNS = ("frame", "time_s", "track")
-COUNT_COLUMNS = ("file", "status", "total", "max_in_frame")  # beside a column per class
-CLASS_SUFFIX = " (class)"  # for a class that has the name of one of those
+WEAK_SHARE = 0.2  # a weak detection scores from this share of the threshold up to the threshold

@@ -1,80 +1,109 @@
-"""Reading MegaDetector's batch output and COCO results."""
+"""MegaDetector's batch format, which is written piece by piece, and the plain list that Microsoft's program writes."""
 
 import json
 import math
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from wildlife_det.core.errors import UserError
-from wildlife_det.results.listing import Listing, Row
+import numpy as np
 
-_NON_ANIMALS = ("person", "vehicle")
+from wildlife_det.core.boxes import box_sizes
+from wildlife_det.core.detections import Detections
+from wildlife_det.core.video_frame import TrackedFrame
+from wildlife_det.io.numbers import parse_number
+from wildlife_det.results.listing import Listing, Row, corners
 
-
-def read_document(path: Path, image_ids: Mapping[int | str, str], categories: Mapping[int | str, str]) -> Listing:
-    """Read either JSON format. The two mappings give the names behind the ids of COCO results."""
-    text = path.read_text(encoding="utf-8-sig")
-    try:
-        document = json.loads(text)
-        if isinstance(document, list):
-            return _coco(path, document, image_ids, categories)
-        if "annotations" in document:
-            image_ids = {image["id"]: image["file_name"] for image in document.get("images", [])} or image_ids
-            categories = {each["id"]: each["name"] for each in document.get("categories", [])} or categories
-            return _coco(path, document["annotations"], image_ids, categories)
-        return _megadetector(document)
-    except (ValueError, TypeError, KeyError, AttributeError, IndexError, RecursionError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        raise UserError(
-            f"Cannot read {path} as COCO results or MegaDetector output: {cause}. Give the detector's own file."
-        ) from error
+CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
+END = b"\n]}\n"
 
 
-def _corners(bbox: list[float]) -> tuple[float, ...]:
-    left, top, width, height = map(float, bbox)
-    return left, top, left + width, top + height
-
-
-def _megadetector(document: dict[str, Any]) -> Listing:
-    kinds = document.get("detection_categories") or {"1": "animal", "2": "person", "3": "vehicle"}
+def read(document: dict[str, Any]) -> Listing:
+    """Read the batch format from parsed JSON."""
+    declared = document.get("detection_categories")
     species = document.get("classification_categories") or {}
-    listing = Listing(class_names=list(species.values()), in_fractions=True, names_every_file=True)
-    for image in document["images"]:
-        name = str(image["file"])
-        rows = listing.rows[name] = []  # of a file that was run twice, the later entry stands
-        listing.failed.pop(name, None)
-        if image.get("failure") or image.get("detections") is None:
-            listing.failed[name] = str(image.get("failure") or "no result")
-            continue
+
+    def rows(image: dict[str, Any]) -> Iterator[Row]:
         for found in image["detections"]:
-            if found.get("classifications"):
-                label = species[str(max(found["classifications"], key=lambda pair: float(pair[1]))[0])]
-            else:
-                label = kinds[str(found["category"])]
-            row = Row(label, float(found["conf"]), _corners(found["bbox"]))
-            if (kind := kinds.get(str(found.get("category")), "").lower()) in _NON_ANIMALS:
-                row = row._replace(non_animal=kind)
+            score, key = parse_number(found["conf"]), str(found["category"])
+            if -1 <= score < 0:  # removed by repeat detection elimination
+                continue
+            # By the specification, a category number that is not declared stands for no detection.
+            category = str((declared or CATEGORIES).get(key, "blank" if key.isdecimal() else key))
+            if not declared and category == "blank":
+                raise KeyError("detection_categories")
+            best = max(found.get("classifications") or [], key=lambda pair: parse_number(pair[1]), default=None)
+            row = Row(species[str(best[0])] if best else category, score, corners(found["bbox"]), category=category)
             if "frame_number" in found:
-                frame = int(found["frame_number"])
-                time_s = float(found.get("time_s", frame / (image.get("frame_rate") or math.nan)))
+                frame, rate = int(found["frame_number"]), parse_number(image.get("frame_rate") or 0)
+                time_s = parse_number(found["time_s"]) if "time_s" in found else frame / rate if rate > 0 else math.nan
                 row = row._replace(frame=frame, time_s=time_s, track=int(found.get("track", -1)))
-            rows.append(row.checked())
+            yield row
+
+    listing = Listing(class_names=list(map(str, species.values())), in_fractions=True, names_every_file=True)
+    for image in document["images"]:
+        listing.add_file(image["file"], rows(image), failure=_failure(image))
     return listing
 
 
-def _coco(
-    path: Path, results: list[dict[str, Any]], image_ids: Mapping[int | str, str], categories: Mapping[int | str, str]
-) -> Listing:
-    files = {str(key): name for key, name in image_ids.items()}
-    labels = {str(key): name for key, name in categories.items()}
-    listing = Listing(class_names=list(labels.values()))
-    for result in results:
-        image, category = str(result["image_id"]), str(result["category_id"])
-        label = result.get("category_name") or (labels.get(category) if labels else category)
-        if label is None:
-            known = ", ".join(f"{key} ({name})" for key, name in labels.items())
-            raise UserError(f"{path} has category_id {category}, but the labels have {known}. Use the labels' ids.")
-        rows = listing.rows.setdefault(str(result.get("file_name") or files.get(image, image)), [])
-        rows.append(Row(label, float(result["score"]), _corners(result["bbox"])).checked())
+def read_list(images: list[dict[str, Any]]) -> Listing:
+    """Read Microsoft's list, whose categories are names and whose boxes are corners in pixels."""
+    listing = Listing(names_every_file=True)
+    for image in images:
+        rows = (
+            Row(found["category"], parse_number(found["confidence"]), tuple(map(parse_number, found["bbox"])))
+            for found in image.get("detections") or []
+        )
+        listing.add_file(image["file"], rows, failure=_failure(image))
     return listing
+
+
+def _failure(image: dict[str, Any]) -> object:
+    return image.get("failure") or ("no result" if image.get("detections") is None else None)
+
+
+def format_start(detector: str, class_names: Sequence[str], threshold: float) -> bytes:
+    """The file up to its first entry. Entries follow with commas between them, and then ``END``."""
+    thresholds = dict.fromkeys(("typical_detection_threshold", "conservative_detection_threshold"), threshold)
+    start = {
+        "info": {"format_version": "1.6", "detector": detector, "detector_metadata": thresholds},
+        "detection_categories": {"1": "animal"},
+        "classification_categories": {str(label): name for label, name in enumerate(class_names)},
+    }
+    return f'{json.dumps(start)[:-1]}, "images": ['.encode()
+
+
+def format_photo(name: str, found: Detections, width: int, height: int) -> str:
+    """A photo's entry."""
+    return json.dumps({"file": name, "detections": list(_detections(found, width, height))})
+
+
+def format_failure(name: str, reason: str, *, is_video: bool) -> str:
+    """The entry of a file that could not be read. The format asks for a video's own fields even then."""
+    video = {"frame_rate": -1, "frames_processed": []} if is_video else {}
+    return json.dumps({"file": name, "failure": reason, "detections": None, **video})
+
+
+def format_video(name: str, frames: Callable[[], Iterable[TrackedFrame]], frame_rate: float) -> Iterator[str]:
+    """A video's entry in pieces. ``frames`` is called twice, since an hour of them is never held in memory."""
+    yield f'{{"file": {json.dumps(name)}, "frame_rate": {round(frame_rate, 4)}, "frames_processed": ['
+    yield from _separated(frame.index for frame in frames())
+    yield '], "detections": ['
+    yield from _separated(
+        {**found, "frame_number": frame.index, "time_s": round(frame.time_s, 3), "track": track}
+        for frame in frames()
+        for found, track in zip(
+            _detections(frame.detections, frame.width, frame.height), frame.tracks.tolist(), strict=True
+        )
+    )
+    yield "]}"
+
+
+def _separated(items: Iterable[object]) -> Iterator[str]:
+    return (f"{', ' if position else ''}{json.dumps(item)}" for position, item in enumerate(items))
+
+
+def _detections(found: Detections, width: int, height: int) -> Iterator[dict[str, Any]]:
+    boxes = (np.hstack([found.boxes[:, :2], box_sizes(found.boxes)]) / [width, height, width, height]).round(6)
+    for label, exact, box in zip(found.labels.tolist(), found.scores.tolist(), boxes.tolist(), strict=True):
+        score = round(exact, 5)
+        yield {"category": "1", "conf": score, "bbox": box, "classifications": [[str(label), score]]}

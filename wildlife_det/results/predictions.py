@@ -1,19 +1,25 @@
-"""Reading any detector's results, for ``predictions=``: our ``detections.csv``, COCO results or MegaDetector JSON."""
+"""Reading any detector's results, for ``predictions=``."""
 
-import csv
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError
+from wildlife_det.io.files import printable
 from wildlife_det.io.names import match_names
-from wildlife_det.results import layout
-from wildlife_det.results.documents import read_document
+from wildlife_det.io.tables import UnreadableFileError, open_text
+from wildlife_det.results import coco, layout, megadetector, speciesnet, tables
+from wildlife_det.results.classes import non_animal_kind, number_classes
 from wildlife_det.results.listing import Listing, Row
-from wildlife_det.results.tables import read_tables
+
+_MAX_JSON_MEGABYTES = 2000
+_FORMATS = "a table of detections, COCO results, or the JSON file of MegaDetector or SpeciesNet"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +49,8 @@ class Predictions:
         missing: Expected files that were never looked at, where the format can tell that from an empty one.
         tracks: For each file whose detections have frame numbers.
         given_names: The file's own spelling of each expected name that it has.
-        non_animals: The category and score of each detection that ``animals_only`` left out.
+        non_animals: The kind and score of each person, vehicle or blank that was left out.
+        weak: For each file that has some, the detections that ``predict`` kept from under its threshold.
     """
 
     class_names: tuple[str, ...]
@@ -54,6 +61,16 @@ class Predictions:
     tracks: dict[str, Tracks]
     given_names: dict[str, str]
     non_animals: list[tuple[str, float]]
+    weak: dict[str, Detections]
+
+
+def find_predictions(path: Path) -> Path:
+    """The file that ``predictions=`` stands for: itself, or the table in the folder of a job or a census."""
+    if (path / layout.CENSUS_JOB / layout.JOB).is_file():
+        path /= layout.CENSUS_JOB
+    if not path.exists():
+        raise UserError(f"predictions={path} does not exist. Give a predict folder or a detector's results.")
+    return path / layout.DETECTIONS if path.is_dir() else path
 
 
 def read_predictions(
@@ -67,13 +84,13 @@ def read_predictions(
     """Read predictions for a known set of files.
 
     Args:
-        path: The file, or a folder that ``predict`` wrote.
+        path: The file, or a folder that ``predict`` or ``census`` wrote.
         sizes: The upright width and height of each expected file, by its relative name.
         image_ids: The expected name for each ``image_id`` of COCO results. Other ids are read as names or stems.
         categories: The class name for each ``category_id`` of COCO results.
-        animals_only: Leave out MegaDetector's people and vehicles.
+        animals_only: Leave out people and vehicles. Blanks are left out unless ``categories`` has such a class.
     """
-    path = path / layout.DETECTIONS if path.is_dir() else path
+    path = find_predictions(path)
     listing = _read(path, image_ids or {}, categories or {})
     matches = match_names(listing.rows, sizes, path)
     if listing.rows and not matches:
@@ -81,54 +98,84 @@ def read_predictions(
             f"No name in {path} fits a file here: it has {next(iter(listing.rows))}, where names like "
             f"{next(iter(sizes), 'none')} are expected. Give the predictions that were made for these files."
         )
+    unwanted = {"person", "vehicle", "blank"} if animals_only else {"blank"}
+    unwanted -= {non_animal_kind(name) or "" for name in (categories or {}).values() if not animals_only}
+
+    @cache
+    def left_out_as(*labels: str) -> str | None:
+        return next((kind for kind in map(non_animal_kind, labels) if kind in unwanted), None)
+
+    class_names, labels = number_classes(
+        (name for name in listing.class_names if not left_out_as(name)),
+        (row.label for rows in listing.rows.values() for row in rows if not left_out_as(row.category, row.label)),
+    )
+
+    def detections(rows: list[Row], scale: tuple[int, ...] | int, indices: Mapping[str, int]) -> Detections:
+        boxes = np.array([row.box for row in rows]).reshape(-1, 4) * scale
+        scores = np.array([row.score for row in rows])
+        return Detections(boxes, scores, np.array([indices[row.label] for row in rows]), class_names)
+
+    kept: dict[str, list[Row]] = {name: [] for name in sizes}
     non_animals = []
-    if animals_only:
-        non_animals = [
-            (row.non_animal, row.score) for given in matches for row in listing.rows[given] if row.non_animal
-        ]
-        listing.rows = {given: [row for row in each if not row.non_animal] for given, each in listing.rows.items()}
-    rows: dict[str, list[Row]] = {name: [] for name in sizes}
     for given, name in matches.items():
-        rows[name] += listing.rows[given]
-    # A label typed in another letter case is that class, unless the file declares both spellings.
-    labels = {name: label for label, name in enumerate(dict.fromkeys(listing.class_names))}
-    class_names = list(labels)
-    for name in dict.fromkeys(row.label for each in listing.rows.values() for row in each):
-        if name not in labels:
-            folded = [known.casefold() for known in class_names]
-            labels[name] = folded.index(name.casefold()) if name.casefold() in folded else len(class_names)
-            class_names += [name] * (labels[name] == len(class_names))
-    by_file, tracks = {}, {}
-    for name, found in rows.items():
-        boxes = np.array([row.box for row in found]).reshape(-1, 4) * (sizes[name] * 2 if listing.in_fractions else 1)
-        scores = np.array([row.score for row in found])
-        by_file[name] = Detections(boxes, scores, np.array([labels[row.label] for row in found]), tuple(class_names))
-        if any(row.frame >= 0 for row in found):
-            tracks[name] = Tracks(
-                *map(np.array, zip(*((row.frame, row.time_s, row.track) for row in found), strict=True))
-            )
+        for row in listing.rows[given]:
+            if kind := left_out_as(row.category, row.label):
+                non_animals.append((kind, row.score))
+            else:
+                kept[name].append(row)
+    weak = _weak_rows(path)
+    _, weak_labels = number_classes(class_names, (row.label for rows in weak.values() for row in rows))
     return Predictions(
-        class_names=tuple(class_names),
-        by_file=by_file,
+        class_names=class_names,
+        by_file={
+            name: detections(rows, sizes[name] * 2 if listing.in_fractions else 1, labels)
+            for name, rows in kept.items()
+        },
         failed={matches[given]: reason for given, reason in listing.failed.items() if given in matches},
         unmatched=[given for given in listing.rows if given not in matches],
         missing=sorted(set(sizes) - set(matches.values())) if listing.names_every_file else [],
-        tracks=tracks,
+        tracks={
+            name: Tracks(*map(np.array, zip(*((row.frame, row.time_s, row.track) for row in rows), strict=True)))
+            for name, rows in kept.items()
+            if any(row.frame >= 0 for row in rows)
+        },
         given_names={name: given for given, name in matches.items()},
         non_animals=non_animals,
+        weak={
+            name: detections([row for row in rows if weak_labels[row.label] < len(class_names)], 1, weak_labels)
+            for given, name in matches.items()
+            if (rows := weak.get(printable(given), []))
+        },
     )
 
 
 def _read(path: Path, image_ids: Mapping[int | str, str], categories: Mapping[int | str, str]) -> Listing:
     if path.with_name(layout.UNFINISHED).is_dir() and path.with_name(layout.JOB).is_file():
         raise UserError(f"{path} is from a job that has not ended. Run: wildlife-det predict resume={path.parent}")
-    if path.suffix.lower() not in (".json", ".csv", ".tsv", ".txt"):
-        raise UserError(
-            f"predictions={path} is not a .csv or .json file. Give detections.csv, COCO or MegaDetector results."
-        )
+    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
+        return tables.read(path)
+    if path.suffix.lower() != ".json":
+        raise UserError(f"predictions={path} is not a .csv or .json file. Give {_FORMATS}.")
+    with open_text(path, max_megabytes=_MAX_JSON_MEGABYTES) as file:
+        text = file.read()
     try:
-        return read_document(path, image_ids, categories) if path.suffix.lower() == ".json" else read_tables(path)
-    except OSError as error:
-        raise UserError(f"Cannot read predictions={path}: {error.strerror}. Check its name.") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UserError(f"Cannot read predictions={path} ({error}). Save it as UTF-8 (in Excel: CSV UTF-8).") from error
+        return _read_json(json.loads(text), image_ids, categories)
+    except json.JSONDecodeError as error:
+        raise UnreadableFileError(path, f"it is not valid JSON ({error.msg}). Save it again", error.lineno) from error
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise UnreadableFileError(path, f"{cause}. Give {_FORMATS}") from error
+
+
+def _read_json(document: Any, image_ids: Mapping[int | str, str], categories: Mapping[int | str, str]) -> Listing:
+    if isinstance(document, list) and document and "image_id" not in document[0] and "file" in document[0]:
+        return megadetector.read_list(document)
+    if isinstance(document, list) or "annotations" in document:
+        return coco.read(document, image_ids, categories)
+    return speciesnet.read(document) if "predictions" in document else megadetector.read(document)
+
+
+def _weak_rows(path: Path) -> dict[str, list[Row]]:
+    weak = path.with_name(layout.WEAK_DETECTIONS)
+    is_ours = path.name in (layout.DETECTIONS, layout.MEGADETECTOR) and weak.is_file()
+    return tables.read(weak).rows if is_ours else {}

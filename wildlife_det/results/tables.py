@@ -1,111 +1,130 @@
-"""Reading ``detections.csv`` and ``counts.csv``, also after a spreadsheet has saved them again."""
+"""Tables of detections, ours and other programs', and our table of counts."""
 
-import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from wildlife_det.core.errors import UserError
-from wildlife_det.io.spreadsheet import from_cell
+from wildlife_det.core.detections import Detections
+from wildlife_det.core.video_frame import TrackedFrame
+from wildlife_det.io.tables import Table, UnreadableFileError, column_key, format_rows
 from wildlife_det.results import layout
 from wildlife_det.results.listing import Listing, Row
 
-_HEADER_WITHIN = 30  # lines
+_BOX_COLUMNS = ("x_min", "y_min", "x_max", "y_max")
+_DETECTION_COLUMNS = ("file", "label", "score", *_BOX_COLUMNS)
+_VIDEO_COLUMNS = ("frame", "time_s", "track")
+_COUNT_COLUMNS = ("file", "status", "total", "max_in_frame")  # beside a column per class
+_CLASS_SUFFIX = " (class)"  # for a class that has the name of one of those
+_OTHER_NAMES = {
+    "file": ("image_path", "file_path", "file_name", "image_name", "image", "path"),
+    "label": ("species", "class_name", "class", "category"),
+    "score": ("scores", "confidence", "conf"),
+    "x_min": ("x1",),
+    "y_min": ("y1",),
+    "x_max": ("x2",),
+    "y_max": ("y2",),
+}
+_TOTALS = ("", "total", "totals", "sum", "grand total")  # in the file column of a row that a spreadsheet added
 
 
-def read_tables(path: Path) -> Listing:
+def read(path: Path) -> Listing:
     """Read a table of detections and, beside our own, the counts that say which files failed or were empty."""
-    listing = Listing()
     counts = path.with_name(layout.COUNTS)
-    if path.name == layout.DETECTIONS and counts.is_file():
-        listing.names_every_file = True
-        for _, cells in _records(counts, ("file", "status")):
-            name, status = from_cell(cells["file"]), from_cell(cells["status"])
-            listing.rows[name] = []
-            if status.lower() != "ok":
-                listing.failed[name] = status
-            if not listing.class_names:
-                classes = (from_cell(column) for column in cells if column and column not in layout.COUNT_COLUMNS)
-                listing.class_names = [column.removesuffix(layout.CLASS_SUFFIX) for column in classes]
-    for line, cells in _records(path, layout.DETECTION_COLUMNS):
-        if cells["file"].lower() in ("", "total", "totals", "sum") and not cells["label"]:
-            continue  # a spreadsheet's totals
-        try:
-            rows = listing.rows.setdefault(from_cell(cells["file"]), [])
-            if any(cells[column] for column in layout.DETECTION_COLUMNS[1:]):
-                rows.append(_row(cells).checked())
-        except (ValueError, OverflowError) as error:
-            raise UserError(f"{path}, line {line}: {error}. Correct or remove that row.") from error
+    listing = _read_counts(counts) if path.name == layout.DETECTIONS and counts.is_file() else Listing()
+    for name, row in _read_detections(path):
+        listing.rows.setdefault(name, []).extend([row] if row else [])
+    # No animal fits in the first pixel of an image.
+    listing.in_fractions = all(max(row.box) < 1.01 for rows in listing.rows.values() for row in rows)
     return listing
 
 
-def _records(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """The line number and the cells, by column, of each row under the header."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for above in range(1, _HEADER_WITHIN + 1):  # noqa: B007
-            if found := _header(file.readline(), required):
-                break
-        else:
-            raise UserError(f"{path} has no header with the columns {', '.join(required)}. Give it that header.")
-        delimiter, columns = found
-        if twice := [column for column in required if columns.count(column) > 1]:
-            raise UserError(f"{path} has two columns named {twice[0]}. Remove one.")
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-        for row in reader:
-            cells = [cell.strip() for cell in row] + [""] * (len(columns) - len(row))
-            if any(cells[len(columns) :]):
-                raise UserError(f"{path}, line {above + reader.line_num}: more cells than columns. Correct that row.")
-            if any(cells) and [_column(cell) for cell in cells] != columns:
-                yield above + reader.line_num, dict(zip(columns, cells, strict=False))
+def _read_counts(path: Path) -> Listing:
+    table = Table.with_columns(path, ("file", "status"))
+    file, status, *others = map(table.column, _COUNT_COLUMNS)
+    assert file is not None and status is not None
+    listing = Listing(names_every_file=True)
+    for index, column in enumerate(table.header):
+        if column.endswith(_CLASS_SUFFIX) or (column and index not in (file, status, *others)):
+            listing.class_names.append(column.removesuffix(_CLASS_SUFFIX))
+    for _, cells in table.rows():
+        if cells[file].lower() not in _TOTALS:
+            is_ok = re.match(r"ok\b", cells[status], re.IGNORECASE)
+            listing.add_file(cells[file], failure=None if is_ok else cells[status] or "it has no status")
+    return listing
 
 
-def _header(line: str, required: Sequence[str]) -> tuple[str, list[str]] | None:
-    for delimiter in ",;\t|":
-        columns = [_column(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
-        if set(required) <= set(columns):
-            return delimiter, columns
-    return None
+def _read_detections(path: Path) -> Iterator[tuple[str, Row | None]]:
+    """Each row's file and detection. A row may name a file alone, to say that nothing was found in it."""
+    spellings = {column: (column, *_OTHER_NAMES.get(column, ())) for column in (*_DETECTION_COLUMNS, *_VIDEO_COLUMNS)}
+    needed = [set(map(column_key, spellings[column])) for column in _DETECTION_COLUMNS]
+    table = Table(path, lambda cells: all(keys.intersection(map(column_key, cells)) for keys in needed))
+    if not table.header:
+        reason = f"it has no header with the columns {', '.join(_DETECTION_COLUMNS)}. Give it that header"
+        raise UnreadableFileError(path, reason)
+    places = {column: place for column, names in spellings.items() if (place := table.column(*names)) is not None}
+    number = table.number_parser([place for column, place in places.items() if column not in ("file", "label")])
+    for line, row in table.rows():
+        cells = {column: row[place] for column, place in places.items()}
+        if cells["file"].lower() in _TOTALS and not cells["label"]:
+            continue
+        try:
+            yield cells["file"], _row(cells, number) if any(cells[each] for each in _DETECTION_COLUMNS[1:]) else None
+        except ValueError as error:
+            raise UnreadableFileError(path, f"{error}. Correct or remove that row", line) from error
 
 
-_COLUMNS = {
-    name.replace("_", ""): name for name in (*layout.DETECTION_COLUMNS, *layout.VIDEO_COLUMNS, *layout.COUNT_COLUMNS)
-}
-
-
-def _column(cell: str) -> str:
-    return _COLUMNS.get(re.sub(r"[\s_-]", "", cell).lower(), cell.strip())
-
-
-def _row(cells: dict[str, str]) -> Row:
-    if not cells["file"]:
-        raise ValueError("the file is not named")
-    # A score is never in the thousands, so it shows which decimal mark its row uses.
-    decimal = next((mark for mark in ".," if mark in cells["score"]), None)
-
+def _row(cells: dict[str, str], parse: Callable[[str], float]) -> Row:
     def number(column: str) -> float:
         try:
-            return _number(cells[column], decimal)
-        except ValueError:
-            raise ValueError(f"{column} is '{cells[column]}', which is not clearly a number") from None
+            return parse(cells[column].removesuffix("%") if column == "score" else cells[column])
+        except ValueError as error:
+            raise ValueError(f"in {column}, {error}") from None
 
-    score = _number(cells["score"][:-1], decimal) / 100 if cells["score"].endswith("%") else number("score")
-    row = Row(from_cell(cells["label"]), score, tuple(map(number, layout.DETECTION_COLUMNS[3:])))
-    if not cells.get("frame"):
-        return row
-    return row._replace(
-        frame=int(number("frame")),
-        time_s=number("time_s") if cells.get("time_s") else row.time_s,
-        track=int(number("track")) if cells.get("track") else row.track,
-    )
+    if not cells["file"]:
+        raise ValueError("the file is not named")
+    score = number("score") / (100 if cells["score"].endswith("%") else 1)
+    row = Row(cells["label"], score, tuple(map(number, _BOX_COLUMNS)))
+    if cells.get("frame"):
+        row = row._replace(
+            frame=int(number("frame")),
+            time_s=number("time_s") if cells.get("time_s") else row.time_s,
+            track=int(number("track")) if cells.get("track") else row.track,
+        )
+    return row.checked()
 
 
-def _number(text: str, decimal: str | None) -> float:
-    text = re.sub(r"[\s'\u2019]", "", text).replace("\u2212", "-")
-    for mark, grouping in (".,", ",."):
-        if re.fullmatch(rf"[1-9]\d{{0,2}}([{grouping}]\d{{3}})+([{mark}]\d*)?", text):
-            if decimal == mark or mark in text:
-                text = text.replace(grouping, "")
-            elif decimal is None and grouping == ",":
-                raise ValueError(text)
-            break
-    return float(text.replace(",", "."))
+def format_detections_header(*, has_video: bool) -> bytes:
+    """The first row of ``detections.csv``."""
+    return format_rows([_DETECTION_COLUMNS + _VIDEO_COLUMNS * has_video])
+
+
+def format_photo(name: str, found: Detections, *, has_video: bool) -> bytes:
+    """A photo's rows of ``detections.csv``."""
+    return format_rows(row + [""] * len(_VIDEO_COLUMNS) * has_video for row in _cells(name, found))
+
+
+def format_frame(name: str, frame: TrackedFrame) -> bytes:
+    """A video frame's rows of ``detections.csv``."""
+    rows = zip(_cells(name, frame.detections), frame.tracks.tolist(), strict=True)
+    return format_rows([*row, frame.index, f"{frame.time_s:.3f}", track] for row, track in rows)
+
+
+def _cells(name: str, found: Detections) -> Iterator[list[str]]:
+    for label, score, box in zip(found.names, found.scores.tolist(), found.boxes.tolist(), strict=True):
+        yield [name, label, f"{score:.5f}", *(f"{edge:.2f}" for edge in box)]
+
+
+def format_counts_header(class_names: Sequence[str], *, has_video: bool) -> bytes:
+    """The first row of ``counts.csv``."""
+    classes = [name + _CLASS_SUFFIX * (name.lower() in _COUNT_COLUMNS) for name in class_names]
+    return format_rows([["file", "status", *classes, "total", *["max_in_frame"] * has_video]])
+
+
+def format_counts(name: str, counts: Sequence[int], most_in_frame: int, *, note: str | None, has_video: bool) -> bytes:
+    """A file's row of ``counts.csv``."""
+    return format_rows([[name, f"ok: {note}" if note else "ok", *counts, sum(counts), *[most_in_frame] * has_video]])
+
+
+def format_failure(name: str, status: str, class_names: Sequence[str], *, has_video: bool) -> bytes:
+    """The row of a file that could not be read. Its counts stay empty, so that nobody takes it for an empty scene."""
+    return format_rows([[name, status, *[""] * (len(class_names) + 1 + has_video)]])

@@ -1,0 +1,58 @@
+"""What other programs' class names mean: a species, or something that is no animal."""
+
+import re
+from collections.abc import Iterable
+
+from wildlife_det.io.names import class_key, clean_name, fold
+
+_NON_ANIMALS = {
+    "person": "person, persons, people, human, humans, homo sapiens, homo species, pedestrian",
+    "vehicle": "vehicle, vehicles, car, truck, bus, motorcycle, motorbike, bicycle, boat, airplane, aeroplane",
+    "blank": "blank, empty, background, nothing, none, no animal, non animal, not animal, false positive, "
+    "false detection, false trigger",
+}
+_KINDS = {name: kind for kind, names in _NON_ANIMALS.items() for name in names.split(", ")}
+_UNIDENTIFIED = "no cv result"  # SpeciesNet's word for a detection that it cannot name
+_TAXONOMY_FIELDS = 7  # SpeciesNet's identifier;class;order;family;genus;species;common name
+
+
+def common_name(label: str) -> str:
+    """The name of a class as it is shown. Of a whole taxonomy it is the last part."""
+    parts = label.split(";")
+    name = clean_name(label.rstrip("; ").rpartition(";")[2] if len(parts) == _TAXONOMY_FIELDS else label)
+    return "animal" if _words(name) == _UNIDENTIFIED or not name else name
+
+
+def non_animal_kind(label: str) -> str | None:
+    """``person``, ``vehicle`` or ``blank`` for a class of that kind, and None for an animal."""
+    return _KINDS.get(_words(common_name(label)))
+
+
+def number_classes(declared: Iterable[str], used: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:
+    """The class names, and the index among them of each label that is ``used``.
+
+    A label in another letter case is the same class, unless both spellings are ``declared``.
+    """
+    names: list[str] = []
+    exact: dict[str, int] = {}
+    folded: dict[str, int] = {}
+
+    def add(name: str) -> None:
+        exact[class_key(name)] = len(names)
+        folded.setdefault(fold(class_key(name)), len(names))
+        names.append(name)
+
+    for label in declared:
+        if class_key(common_name(label)) not in exact and not _words(label).endswith(_UNIDENTIFIED):
+            add(common_name(label))
+    indices = {}
+    for label in dict.fromkeys(used):
+        key = class_key(common_name(label))
+        if fold(key) not in folded:
+            add(common_name(label))
+        indices[label] = exact.get(key, folded[fold(key)])
+    return tuple(names), indices
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", fold(name)).strip()
