@@ -12,17 +12,37 @@ os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 
 if TYPE_CHECKING:
     from wildlife_det.analysis import compare_runs, load_runs
-    from wildlife_det.api import audit, census, convert, evaluate, export_model, predict, profile, train
+    from wildlife_det.api.functions import (
+        audit,
+        build,
+        census,
+        convert,
+        evaluate,
+        export_model,
+        predict,
+        profile,
+        sweep,
+        train,
+    )
     from wildlife_det.core.detections import Detections
     from wildlife_det.core.errors import UserError
+    from wildlife_det.data.datamodule import WildlifeDataModule
     from wildlife_det.inference.predictor import Predictor
+    from wildlife_det.training.averaging import MovingAverage
+    from wildlife_det.training.cpu_tuning import CpuTuning
+    from wildlife_det.training.module import DetectionModule
 
 __version__ = "0.1.0"
 __all__ = [
+    "CpuTuning",
+    "DetectionModule",
     "Detections",
+    "MovingAverage",
     "Predictor",
     "UserError",
+    "WildlifeDataModule",
     "audit",
+    "build",
     "census",
     "compare_runs",
     "convert",
@@ -31,13 +51,18 @@ __all__ = [
     "load_runs",
     "predict",
     "profile",
+    "sweep",
     "train",
 ]
 
 _HOMES = {
+    "CpuTuning": "training.cpu_tuning",
+    "DetectionModule": "training.module",
     "Detections": "core.detections",
+    "MovingAverage": "training.averaging",
     "Predictor": "inference.predictor",
     "UserError": "core.errors",
+    "WildlifeDataModule": "data.datamodule",
     "compare_runs": "analysis",
     "load_runs": "analysis",
 }
@@ -46,4 +71,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.functions')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -61,7 +61,7 @@ def _run(arguments: Namespace) -> int:
     elif arguments.multirun:
         from wildlife_det.sweeps.multirun import run_multirun
 
-        return run_multirun(command, overrides, config_dir)
+        run_multirun(command, overrides, config_dir)
     else:
         from wildlife_det.config.composition import load_options
 

@@ -10,8 +10,10 @@ from tqdm import tqdm
 class _Printer(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno == logging.WARNING else ""
-        with suppress(BrokenPipeError):  # a reader such as head has left, which is no reason to stop the work
-            tqdm.write(prefix + record.getMessage())  # keeps clear of a progress bar
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # on Windows, a file's may lack most letters
+        text = (prefix + record.getMessage()).encode(encoding, "backslashreplace").decode(encoding)
+        with suppress(OSError):  # a reader such as head has left, or the log's disk is full: the work need not stop
+            tqdm.write(text)  # keeps clear of a progress bar
             sys.stdout.flush()  # so that a log file shows progress as it happens
 
 
