@@ -7,7 +7,5 @@ sweep:
   objective: map  # a score or a cost; a list such as [map,latency_ms] searches for the best trade-offs
 hydra:
   sweeper:
-    n_trials: 20
-    n_jobs: 1  # trials drawn at once; raise it with a submitit launcher
     sampler:
       seed: 0

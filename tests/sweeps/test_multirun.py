@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from filelock import FileLock
+from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
 from wildlife_det import load_runs
@@ -31,8 +32,8 @@ def jobs(monkeypatch):
 
     calls = Calls()
 
-    def run(config):
-        OmegaConf.resolve(config)
+    def run(options):
+        config = OmegaConf.create(options.to_dict())
         calls.append(config)
         if len(calls) == calls.interrupt_at:
             Path(config.output, "half.txt").write_text("half")
@@ -83,7 +84,7 @@ def test_an_interrupted_sweep_skips_what_finished_and_resumes_the_broken_job(cli
         "seed=4,5",
         "output=a b,[c]=${d}",
     ]
-    assert "To go on, run the same command" in cli(*command, status=130).out
+    assert "To resume, run the same command" in cli(*command, status=130).out
     assert statuses("a b,[c]=${d}") == ["finished", "interrupted"]
     gc.collect()
 
@@ -113,13 +114,25 @@ def test_a_failed_job_is_marked_at_once_and_the_next_one_runs(cli, jobs):
     assert load_runs("sweep").loc[0, ["status", "batch_size"]].tolist() == ["failed", 13]
 
 
+def test_a_wrong_value_fails_only_the_jobs_that_have_it(cli, jobs):
+    cli("train", "-m", "data.root=x", "batch_size=0,8", "output=sweep", status=1)
+    assert statuses("sweep") == ["failed", "finished"]
+
+
+def test_a_job_can_read_hydras_settings_and_a_group_can_be_globbed(cli, jobs):
+    own_config("experiment/own", "logger: {name: '${hydra:runtime.choices.scheduler}-${hydra:sweeper.max_batch_size}'}")
+    sweep = ["experiment=own", "logger=wandb", "scheduler=glob([cos*,lin*])", "hydra.sweeper.max_batch_size=3"]
+    cli("train", "-m", "--config-dir", "mine", "data.root=x", *sweep)
+    assert [job.logger.name for job in jobs] == ["cosine-3", "linear-3"]
+
+
 def test_ctrl_c_stops_every_job_and_a_command_without_resume_starts_its_job_again(cli, jobs):
     jobs.interrupt_at = 2
-    command = ["train", "-m", "data.root=x", "seed=0,1,2", "batch_size=${hydra:job.num}", "output=sweep"]
+    command = ["train", "-m", "data.root=x", "seed=0,1,2", "min_epoch_size=${hydra:job.num}", "output=sweep"]
     cli(*command, status=130)
     assert statuses("sweep") == ["finished", "interrupted", "waiting"]
     cli(*command)
-    assert [(job.seed, job.batch_size) for job in jobs] == [(0, 0), (1, 1), (1, 1), (2, 2)]
+    assert [(job.seed, job.min_epoch_size) for job in jobs] == [(0, 0), (1, 1), (1, 1), (2, 2)]
     assert [path.parent.name[:12] for path in Path("sweep/1").rglob("half.txt")] == [".unfinished-"]
 
 
@@ -155,6 +168,12 @@ def test_a_folder_takes_only_the_sweep_that_made_it(cli, jobs, monkeypatch):
         (["hydra.sweep.dir=elsewhere"], "output="),
         (["hydra.sweeper.max_batch_size=0"], "whole number"),
         (["output=x/runs"], "lies in the data folder"),
+        (["batch_size=0,-1"], "batch_size=0 is not valid"),
+        (["hydra/launcher=joblib"], "Choose from: basic, submitit_local, submitit_slurm"),
+        (["hydra/launcher=basic,submitit_local"], "cannot be swept"),
+        (["sweep=optuna", "optimizer.lr=tag(log,interval(0,1))"], "cannot be searched"),
+        (["sweep=optuna_training", "+hydra.sweeper.n_trails=3"], "n_trails is not an option"),
+        (["sweep=optuna_training", "+hydra.sweeper.sampler.luck=3"], "luck"),
         (["sweep=optuna"], "nothing to search"),
         (["sweep=optuna", "optimizer.lrr=interval(0,1)"], "Did you mean optimizer.lr?"),
         (["sweep=optuna_training", "sweep.objective=luck"], "sweep.objective=luck is not known"),
@@ -167,9 +186,9 @@ def test_a_mistake_is_refused_before_any_job_starts(cli, jobs, options, message)
     assert not any(Path().iterdir())
 
 
-def test_a_missing_plugin_says_what_to_install(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_optuna_sweeper", None)
-    assert "wildlife-det[sweeps]" in cli("train", "-m", "data.root=x", "sweep=optuna_training", status=1).err
+def test_a_missing_library_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    assert 'pip install ".[sweeps]"' in cli("train", "-m", "data.root=x", "sweep=optuna_training", status=1).err
 
 
 def test_experiments_hold_their_own_grids(cli, jobs):
@@ -193,7 +212,7 @@ def test_an_option_of_the_swept_choices_need_not_be_one_of_the_default(cli, jobs
     assert [job.model.head.loss.max_ratio for job in jobs] == [3, 3]
 
 
-def test_a_search_resumes_its_broken_trial_and_then_draws_new_ones(cli, jobs):
+def test_a_search_resumes_its_broken_trial_and_then_samples_new_ones(cli, jobs):
     optuna = pytest.importorskip("optuna")
     command = ["train", "-m", "data.root=x", "sweep=optuna", "optimizer.lr=interval(0,1)", "output=a search"]
     jobs.interrupt_at = 2
@@ -206,7 +225,7 @@ def test_a_search_resumes_its_broken_trial_and_then_draws_new_ones(cli, jobs):
     assert rates.pop(1) == rates[1]
     assert len(set(rates)) == len(rates) == 5
     name = json.loads(Path("a search/sweep.json").read_text())["name"]
-    study = optuna.load_study(name, "sqlite:///a search/optuna.db")
+    study = optuna.load_study(study_name=name, storage="sqlite:///a search/optuna.db")
     assert [trial.value for trial in study.trials] == pytest.approx([1 - abs(rate - 0.3) for rate in rates])
     best = min(rates, key=lambda rate: abs(rate - 0.3))
     assert yaml.safe_load(Path("a search/optimization_results.yaml").read_text())["best_params"]["optimizer.lr"] == best
@@ -222,6 +241,47 @@ def test_failed_trials_do_not_end_a_search(cli, jobs, sizes, objective):
     assert len(jobs) == 3
     if objective == "count_mae":
         assert f"optimizer.lr={min(job.optimizer.lr for job in jobs if job.batch_size == 8)}" in outcome.out
+
+
+@pytest.mark.parametrize("sampler", ["motpe", "random", "cmaes", "nsgaii"])
+def test_each_sampler_searches_whole_numbers_and_choices_in_batches(cli, jobs, sampler):
+    pytest.importorskip("optuna")
+    search = ["sweep=optuna", f"hydra/sweeper/sampler={sampler}", "hydra.sweeper.n_trials=3", "hydra.sweeper.n_jobs=2"]
+    cli("train", "-m", "data.root=x", *search, "image_size=range(64,128,32)", "seed=int(interval(1,9))", "output=o")
+    assert len(jobs) == 3
+    assert all(job.image_size in (64, 96, 128) and job.seed in range(1, 10) for job in jobs)
+
+
+def test_a_search_can_keep_its_study_elsewhere_and_suggest_values_in_code(cli, jobs):
+    optuna = pytest.importorskip("optuna")
+    own_config("experiment/own", "hydra: {sweeper: {custom_search_space: my_space.suggest, n_trials: 2}}")
+    Path("mine/my_space.py").write_text("def suggest(config, trial):\n    trial.suggest_int('seed', 5, 6)\n")
+    search = ["experiment=own", "sweep=optuna", "hydra.sweeper.storage=sqlite:///all.db", "hydra.sweeper.study_name=a"]
+    cli("train", "-m", "--config-dir", "mine", "data.root=x", *search, "sweep.objective=[map,count_mae]", "output=o")
+    trials = optuna.load_study(study_name="a", storage="sqlite:///all.db").trials
+    assert [trial.params["seed"] for trial in trials] == [job.seed for job in jobs]
+    best = yaml.safe_load(Path("o/optimization_results.yaml").read_text())["solutions"]
+    assert best == [{"params": trial.params, "values": trial.values} for trial in trials]
+
+
+def test_evaluate_can_be_searched(cli):
+    pytest.importorskip("optuna")
+    saved = Path(__file__).parents[1] / "released" / "format_1"
+    scored = [f"data.root={saved / 'scenes'}", f"predictions={saved / 'job'}", "plots=false"]
+    search = ["sweep=optuna", "sweep.objective=f1", "threshold=interval(0.1,0.3)", "hydra.sweeper.n_trials=2"]
+    cli("evaluate", "-m", *scored, *search, "output=o")
+    scores = [json.loads(Path(f"o/{number}/metrics.json").read_text())["f1"] for number in (0, 1)]
+    assert yaml.safe_load(Path("o/optimization_results.yaml").read_text())["best_value"] == max(scores) > 0
+
+
+def test_hydras_own_plugins_may_be_installed_too(cli, jobs, monkeypatch):
+    pytest.importorskip("optuna")
+    store = ConfigStore.instance()
+    monkeypatch.setitem(store.repo["hydra"], "sweeper", dict(store.repo["hydra"]["sweeper"]))
+    store.store(group="hydra/sweeper", name="optuna", node={"defaults": [{"sampler": "tpe"}], "n_jobs": 2})
+    cli("train", "-m", "data.root=x", "sweep=optuna", "seed=0,1", "hydra.sweeper.n_trials=1")
+    assert len(jobs) == 1
+    assert store.load("hydra/sweeper/optuna.yaml").node.n_jobs == 2
 
 
 def test_submitit_runs_jobs_in_their_own_processes_and_outlives_one_that_is_killed(cli, odd_scenes):
@@ -243,27 +303,48 @@ def test_submitit_runs_jobs_in_their_own_processes_and_outlives_one_that_is_kill
         "    sys.addaudithook(kill)\n"
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path.cwd()))
+        patch.setenv("PYTHONPATH", str(Path.cwd()), prepend=os.pathsep)
         assert "Job 0 failed: It was killed" in cli(*command, status=1).out
     assert statuses("o") == ["failed", "finished"]
     assert list(Path("o/1").rglob("*.xml"))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="shell scripts stand in for SLURM")
-def test_ctrl_c_cancels_the_jobs_that_slurm_holds(cli, monkeypatch):
+@pytest.fixture
+def slurm(cli, monkeypatch):
+    """Puts shell scripts in the place of SLURM's programs, and gives a command that submits two jobs."""
     pytest.importorskip("submitit")
+    if sys.platform == "win32":
+        pytest.skip("shell scripts stand in for SLURM")
     Path("bin").mkdir()
-    scripts = {"srun": "", "sbatch": 'cp "$1" script; echo Submitted batch job 12', "scancel": 'echo "$1" >> cancelled'}
-    for name, text in scripts.items():
-        Path("bin", name).write_text(f"#!/bin/sh\n{text}\n")
-        Path("bin", name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=os.pathsep)
 
+    def install(**own):
+        scripts = {"sbatch": 'cp "$1" script; echo Submitted batch job 12', "scancel": 'echo "$1" >> cancelled'}
+        for name, text in (scripts | {"srun": "", "squeue": "exit 1", "sacct": "exit 1"} | own).items():
+            Path("bin", name).write_text(f"#!/bin/sh\n{text}\n")
+            Path("bin", name).chmod(0o755)
+        return ["train", "-m", "data.root=x", "seed=0,1", "hydra/launcher=submitit_slurm", "output=sweep"]
+
+    return install
+
+
+def test_ctrl_c_cancels_the_jobs_that_slurm_holds(cli, slurm, monkeypatch):
     def press_ctrl_c(job):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("submitit.SlurmJob.done", press_ctrl_c)
-    slurm = ["hydra/launcher=submitit_slurm", "hydra.launcher.partition=gpu"]
-    cli("train", "-m", "data.root=x", "seed=0,1", *slurm, "output=sweep", status=130)
+    cli(*slurm(), "hydra.launcher.partition=gpu", status=130)
     assert "--partition=gpu" in Path("script").read_text()
     assert Path("cancelled").read_text().split() == ["12_0", "12_1"]
+
+
+def test_a_job_that_leaves_slurms_queue_unfinished_has_failed_even_without_accounting(cli, slurm, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    out = cli(*slurm(squeue="test -e asked || echo 12_0; touch asked"), status=1).out
+    assert out.index("Job 1 failed: It was killed") < out.index("Job 0 failed: It was killed")
+
+
+def test_what_slurm_or_submitit_refuses_is_explained(cli, slurm):
+    command = slurm(sbatch="echo invalid partition >&2; exit 1")
+    assert "SLURM refused the jobs: invalid partition" in cli(*command, status=1).err
+    assert "timeout_min" in cli(*command, "hydra.launcher.timeout_min=soon", status=1).err

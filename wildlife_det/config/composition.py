@@ -12,6 +12,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
@@ -41,7 +42,8 @@ def load_options(
     values = resolve_config(command, overrides, config_dir, job_number=job_number)
     if missing := [key for key, value in dotted_items(values) if value == MISSING]:
         raise UserError(f"{command} needs {'= and '.join(missing)}=. See: wildlife-det {command} --help")
-    return COMMANDS[command].from_dict(inherit(command, values, typed_keys(overrides)))
+    given = [key for key in typed_keys(overrides) if not key.startswith("hydra")]
+    return COMMANDS[command].from_dict(inherit(command, values, given))
 
 
 def resolve_config(
@@ -94,13 +96,20 @@ def dotted_items(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 @contextmanager
 def own_hydra() -> Iterator[None]:
-    """Set aside the Hydra of a calling program that uses it too."""
-    outer = GlobalHydra.instance().hydra
+    """Set aside the Hydra of a calling program that uses it too, and the sweepers and launchers of Hydra's plugins.
+
+    Those have the same names as ours in ``conf/hydra``, and Hydra would try to merge the two.
+    """
+    Plugins.instance()  # finds the plugins, which then store their configs
+    outer, store = GlobalHydra.instance().hydra, ConfigStore.instance().repo["hydra"]
+    groups = {group: store[group] for group in ("sweeper", "launcher")}
     GlobalHydra.instance().clear()
+    store.update({group: {"basic.yaml": configs["basic.yaml"]} for group, configs in groups.items()})
     try:
         yield
     finally:
         GlobalHydra.instance().hydra = outer
+        store.update(groups)
 
 
 @contextmanager

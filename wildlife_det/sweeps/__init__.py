@@ -1,1 +1,1 @@
-"""The parts of ``-m``: planning jobs, launching them through Hydra, and keeping their folder."""
+"""``-m``: planning the jobs of a grid or a search, running them, and keeping their folder."""

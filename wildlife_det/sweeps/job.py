@@ -1,26 +1,21 @@
-"""One job of a sweep, in whichever process the launcher runs it."""
+"""One job of a sweep, in whichever process runs it."""
 
 import gc
 import logging
-import os
 import secrets
 import traceback
-from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, read_write
 
 from wildlife_det.commands import run_command
-from wildlife_det.config.inheritance import inherit
-from wildlife_det.config.legacy import config_dir_overrides, finish_config, plain
-from wildlife_det.config.overrides import typed_keys, uninterpolated
+from wildlife_det.config.composition import load_options
+from wildlife_det.config.overrides import as_overrides, literal
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.messages import show_messages
-from wildlife_det.options import COMMANDS
+from wildlife_det.io.files import rename
+from wildlife_det.io.outputs import locked
+from wildlife_det.options import CommandOptions, PredictOptions, TrainOptions
 from wildlife_det.runs.folder import CONFIG
-from wildlife_det.sweeps.folder import locked, mark_job, read_job
+from wildlife_det.sweeps.folder import mark_job, read_job
 
 # The commands that have resume=, and the file that shows a folder to be ready for it.
 _RESUMABLE = {"train": CONFIG, "predict": "job.json"}
@@ -28,53 +23,57 @@ _RESUMABLE = {"train": CONFIG, "predict": "job.json"}
 logger = logging.getLogger(__name__)
 
 
-def run_job(
-    config: DictConfig, *, command: str, config_dir: Path | None, environment: Mapping[str, str | None]
-) -> None:
-    """Run a job or go on with it. How it ended goes into its record."""
-    for name, value in environment.items():
-        os.environ.pop(name, None)
-        os.environ.update({} if value is None else {name: value})
-    show_messages()
-    config_dir_overrides(config_dir)
-    folder = Path(config.output)
-    overrides = read_job(folder)["overrides"]
-    job: Any = HydraConfig.get().job
-    with read_write(job):
-        job.num = int(folder.name)  # the launcher counts only the jobs that are left
-    if os.environ.get("SUBMITIT_EXECUTOR") == "slurm" and int(os.environ["SLURM_PROCID"]):  # the first task records
-        _run_command(command, finish_config(command, config, overrides, config_dir), folder)
-        return
-    with locked(folder):
-        logger.info(f"Job {folder.name}: {' '.join(overrides)}")
-        mark_job(folder, "running")
-        try:
-            if not (command in _RESUMABLE and (folder / _RESUMABLE[command]).is_file()):
-                _set_aside(folder)
-            _run_command(command, finish_config(command, config, overrides, config_dir), folder)
-        except Exception as error:  # not raised on: the launcher would keep it, and its frames hold the whole network
-            reason = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-            mark_job(folder, "failed", error=reason)
-            details = "" if isinstance(error, UserError) else f"\n{traceback.format_exc()}"
-            logger.error(f"Job {folder.name} failed: {reason}{details}")
-        except BaseException:
-            mark_job(folder, "interrupted")
-            raise
-        else:
-            mark_job(folder, "finished")
-    gc.collect()  # Lightning's objects refer to each other, and hold the cache of photos
+@dataclass(frozen=True)
+class Job:
+    """A command to run in a numbered folder, whose record holds its overrides."""
 
+    command: str
+    folder: Path
+    hydra_overrides: list[str]
+    config_dir: str | Path | None
 
-def _run_command(command: str, config: DictConfig, folder: Path) -> None:
-    if command in _RESUMABLE and (folder / _RESUMABLE[command]).is_file():
-        config.resume = uninterpolated(str(folder))
-        config.overrides = [f"resume={uninterpolated(str(folder))}"]
-        if command == "train":
-            from wildlife_det.weights.building import named_components
+    def run(self) -> None:
+        """Start or resume the job, and record how it ended. Only an interruption is raised."""
+        with locked(self.folder):
+            record, number = read_job(self.folder), self.folder.name
+            if record["status"] == "finished":  # a sweep that was killed had left it in the queue too
+                return
+            logger.info(f"Job {number}: {' '.join(record['overrides'])}")
+            mark_job(self.folder, "running")
+            try:
+                if not self._can_resume():
+                    _set_aside(self.folder)
+                run_command(self.options())
+            except UserError as error:
+                mark_job(self.folder, "failed", error=str(error))
+                logger.error(f"Job {number} failed: {error}")
+            except Exception as error:
+                reason = f"{type(error).__name__}: {error}"
+                mark_job(self.folder, "failed", error=reason)
+                logger.error(f"Job {number} failed: {reason}\n{traceback.format_exc()}")
+            except BaseException:
+                mark_job(self.folder, "interrupted")
+                raise
+            else:
+                mark_job(self.folder, "finished")
+        gc.collect()  # Lightning's objects refer to each other, and hold the cache of photos
 
-            config.allow = [*config.allow, *named_components(plain(config))]  # the user has just named them again
-    values = {key: value for key, value in plain(config).items() if key not in ("hydra", "sweep")}
-    run_command(COMMANDS[command].from_dict(inherit(command, values, typed_keys(config.overrides))))
+    def options(self) -> CommandOptions:
+        """The options that start the job, or that resume it if it was broken off."""
+        added = [*self.hydra_overrides, f"output={literal(str(self.folder))}"]
+        overrides = [*read_job(self.folder)["overrides"], *added]
+        options = load_options(self.command, overrides, self.config_dir, job_number=int(self.folder.name))
+        if self._can_resume() and isinstance(options, TrainOptions):
+            from wildlife_det.weights.building import named_components  # loads torch
+
+            allow = sorted({*options.allow, *named_components(options.to_dict())})  # the user has just named them
+            return load_options("train", list(as_overrides({"resume": self.folder, "allow": allow})), self.config_dir)
+        if self._can_resume() and isinstance(options, PredictOptions):
+            return replace(options, resume=str(self.folder))
+        return replace(options, overrides=[line for line in options.overrides if line not in added])
+
+    def _can_resume(self) -> bool:
+        return self.command in _RESUMABLE and (self.folder / _RESUMABLE[self.command]).is_file()
 
 
 def _set_aside(folder: Path) -> None:
@@ -82,4 +81,4 @@ def _set_aside(folder: Path) -> None:
     attempt = folder / f".unfinished-{secrets.token_hex(4)}"
     for entry in [entry for entry in folder.iterdir() if entry.name[0] != "."]:
         attempt.mkdir(exist_ok=True)
-        entry.rename(attempt / entry.name)
+        rename(entry, attempt / entry.name)

@@ -1,59 +1,122 @@
-"""Watching the jobs that Hydra's submitit launcher has handed to SLURM or to processes of their own."""
+"""Handing jobs to SLURM or to processes of their own through submitit, and waiting for them."""
 
 import logging
+import os
+import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
+import submitit
+from omegaconf import OmegaConf
+from submitit.core.utils import FailedJobError
+
+from wildlife_det.commands import run_command
+from wildlife_det.config.composition import explained_errors
+from wildlife_det.config.overrides import uninterpolated
 from wildlife_det.core.errors import UserError
+from wildlife_det.core.messages import show_messages
 from wildlife_det.sweeps.folder import mark_job, read_job
+from wildlife_det.sweeps.job import Job
+from wildlife_det.sweeps.plan import Plan
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = {"local": 0.5, "slurm": 10}
+# submitit takes these for any cluster, and the others with the cluster's name before them.
+_SHARED = {"nodes", "mem_gb", "cpus_per_task", "gpus_per_node", "tasks_per_node"}
+_SHARED |= {"name", "timeout_min", "stderr_to_stdout"}
+_OUT_OF_TIME = "It ran out of time. Raise hydra.launcher.timeout_min, or on SLURM hydra.launcher.max_num_timeout."
 
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def watching(folders: Sequence[Path]) -> Iterator[None]:
-    """Follow the jobs of one launch, which write in these folders.
+class _Task(submitit.helpers.Checkpointable):
+    """What each submitted process runs. Near its time limit, submitit calls ``checkpoint`` and may queue it again."""
 
-    The launcher keeps its jobs to itself: it is silent until all have ended, gives up at the first that is killed,
-    and leaves them running at Ctrl-C. So its executor is replaced by one that waits for them here.
-    """
-    import submitit
-    from submitit.core.utils import FailedJobError, UncompletedJobError
+    def __call__(self, job: Job, environment: dict[str, str | None]) -> None:
+        self.signalled = False
+        for name, value in environment.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
+        show_messages()
+        if submitit.JobEnvironment().global_rank:  # of a job's several processes, only the first keeps its record
+            run_command(job.options())
+            return
+        job.run()
+        if self.signalled and read_job(job.folder)["status"] == "failed":
+            mark_job(job.folder, "failed", error=_OUT_OF_TIME)
 
-    class Watched(submitit.AutoExecutor):
-        def map_array(self, *arguments: Any) -> list[Any]:
-            try:
-                jobs = super().map_array(*arguments)
-            except FailedJobError as error:
-                raise UserError(f"SLURM refused the jobs: {' '.join(str(error).split())}") from error
-            _wait(dict(zip(folders, jobs, strict=True)))
-            return jobs
-
-    with patch.object(submitit, "AutoExecutor", Watched), suppress(UncompletedJobError):
-        yield
+    def checkpoint(self, *arguments: Any) -> submitit.helpers.DelayedSubmission:
+        self.signalled = True
+        return super().checkpoint(*arguments)
 
 
-def _wait(jobs: dict[Path, Any]) -> None:
+def submit_jobs(plan: Plan, folder: Path, jobs: Sequence[Job]) -> None:
+    """Run jobs side by side, and report each as it ends. Ctrl-C cancels them."""
+    executor, hydra = _executor(plan, folder), plan.config.hydra
+    size, environment = hydra.sweeper.get("max_batch_size") or hydra.sweeper.get("n_jobs"), {}
+    if plan.cluster == "local":  # by itself, submitit would start all jobs at once and hide the GPUs from them
+        size = size or os.cpu_count()
+        if not hydra.launcher.get("gpus_per_node"):
+            environment["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES")
+    size = size or len(jobs)
+    for start in range(0, len(jobs), size):
+        batch = jobs[start : start + size]
+        try:
+            submitted = executor.map_array(_Task(), batch, [environment] * len(batch))
+        except FailedJobError as error:
+            raise UserError(f"SLURM refused the jobs: {' '.join(str(error).split())}") from error
+        _wait({job.folder: each for job, each in zip(batch, submitted, strict=True)}, str(plan.cluster))
+
+
+def _executor(plan: Plan, folder: Path) -> submitit.AutoExecutor:
+    plan.config.hydra.sweep.dir = uninterpolated(str(folder))
+    with explained_errors(plan.command):
+        settings: Any = OmegaConf.to_container(plan.config.hydra.launcher, resolve=True)
+    del settings["_target_"]
+    logs, requeues = settings.pop("submitit_folder"), settings.pop("max_num_timeout", 0)
+    try:
+        executor = submitit.AutoExecutor(logs, cluster=plan.cluster, slurm_max_num_timeout=requeues)
+        executor.update_parameters(
+            **{key if key in _SHARED else f"{plan.cluster}_{key}": value for key, value in settings.items()}
+        )
+    except (AssertionError, NameError, ValueError) as error:
+        raise UserError(f"hydra.launcher is not valid: {str(error).splitlines()[0]}") from error
+    return executor
+
+
+def _wait(jobs: dict[Path, submitit.Job], cluster: str) -> None:
     try:
         for folder, job in jobs.items():
             logger.info(f"Job {folder.name} was submitted. Its messages go to {job.paths.stdout}")
-        while jobs:
-            time.sleep(_POLL_SECONDS)
-            for folder in [folder for folder, job in jobs.items() if job.done()]:
-                _report(folder, jobs.pop(folder))
+        while True:
+            queue = _slurm_queue() if cluster == "slurm" else None
+            for folder, job in list(jobs.items()):
+                if job.done() if queue is None else job.job_id not in queue:
+                    _report(folder, jobs.pop(folder))
+            if not jobs:
+                return
+            time.sleep(_POLL_SECONDS[cluster])
     except KeyboardInterrupt:
         for job in jobs.values():
             job.cancel(check=False)
         raise
 
 
-def _report(folder: Path, job: Any) -> None:
+def _slurm_queue() -> set[str] | None:
+    """The ids of the user's jobs that have not ended, or None if SLURM does not answer.
+
+    submitit asks SLURM's accounting, without which it would wait for ever for a job that was killed.
+    """
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}  # filters
+    try:
+        return set(subprocess.check_output(command, env=environment, text=True).split())
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _report(folder: Path, job: submitit.Job) -> None:
     if read_job(folder)["status"] not in ("finished", "failed"):
         mark_job(folder, "failed", error=f"It was killed, perhaps out of time or memory. See {job.paths.stderr}")
     record = read_job(folder)

@@ -1,0 +1,3 @@
+# TPE handles several objectives by itself.
+defaults:
+  - tpe
