@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.labels.formats.text import number
+from wildlife_det.labels.formats.parsing import number
 
 ROW = "0 0.3 0.5 0.4 0.5\n"
 ZEBRA = [("zebra", 10, 20, 50, 60)]

@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.labels.formats.text import clean_name
+from wildlife_det.labels.formats.parsing import clean_name
 from wildlife_det.labels.samples import LabelledData, Sample
 
 _MOST_NAMES_TO_COMPARE = 1000

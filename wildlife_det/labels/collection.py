@@ -8,11 +8,11 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.labels.box_checks import box_arrays, checked_boxes
 from wildlife_det.labels.downloads import fetch
 from wildlife_det.labels.duplicates.finding import find_repeats
-from wildlife_det.labels.formats.choice import read_labels
 from wildlife_det.labels.formats.entries import Reading
 from wildlife_det.labels.formats.folder import Folder
 from wildlife_det.labels.formats.pairing import assign_splits, pair_with_images
 from wildlife_det.labels.formats.paths import image_folder
+from wildlife_det.labels.formats.registry import read_labels
 from wildlife_det.labels.image_checks import scan_images
 from wildlife_det.labels.options import DataOptions
 from wildlife_det.labels.samples import LabelledData, Sample

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
 from wildlife_det.labels.formats.folder import Folder
-from wildlife_det.labels.formats.text import (
+from wildlife_det.labels.formats.parsing import (
     around,
     clean_name,
     is_set,

@@ -12,8 +12,8 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.io.files import walk_files
 from wildlife_det.io.images import IMAGE_SUFFIXES
 from wildlife_det.labels.formats.entries import LabelFileError
+from wildlife_det.labels.formats.parsing import MAX_MEGABYTES, read_text
 from wildlife_det.labels.formats.paths import file_key, fold, folder_key, is_layout, parent_of, split_named, stem_of
-from wildlife_det.labels.formats.text import MAX_MEGABYTES, read_text
 
 _MOST_NAMESAKES = 20
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
 from wildlife_det.labels.formats.folder import Folder
+from wildlife_det.labels.formats.parsing import clean_name, is_set, number
 from wildlife_det.labels.formats.paths import fold
 from wildlife_det.labels.formats.rows import column_key, read_rows
-from wildlife_det.labels.formats.text import clean_name, is_set, number
 
 _COLUMNS = ("imageid", "labelname", "xmin", "ymin", "xmax", "ymax")
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 from wildlife_det.labels.formats.entries import LabelFileError
-from wildlife_det.labels.formats.text import open_label_file
+from wildlife_det.labels.formats.parsing import open_label_file
 
 _SEPARATORS = (",", ";", "\t", "|")
 _MOST_TITLE_LINES = 20

@@ -7,9 +7,9 @@ from wildlife_det.io.images import IMAGE_SUFFIXES
 from wildlife_det.io.spreadsheet import from_cell
 from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
 from wildlife_det.labels.formats.folder import Folder
+from wildlife_det.labels.formats.parsing import clean_name, is_set, number, stated_size
 from wildlife_det.labels.formats.paths import split_named
 from wildlife_det.labels.formats.rows import column_key, read_rows, thousands_mark, without_thousands
-from wildlife_det.labels.formats.text import clean_name, is_set, number, stated_size
 
 _IMAGE = ("imagepath", "imagename", "filename", "filepath", "file", "image", "imagefile", "path", "photo", "imageid")
 _LABEL = ("label", "labelname", "classname", "class", "species", "category", "name")

@@ -7,8 +7,7 @@ from defusedxml import ElementTree
 
 from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
 from wildlife_det.labels.formats.folder import Folder
-from wildlife_det.labels.formats.paths import parent_of, split_named
-from wildlife_det.labels.formats.text import (
+from wildlife_det.labels.formats.parsing import (
     clean_name,
     is_set,
     lines_of,
@@ -17,6 +16,7 @@ from wildlife_det.labels.formats.text import (
     read_text,
     stated_size,
 )
+from wildlife_det.labels.formats.paths import parent_of, split_named
 from wildlife_det.labels.formats.yolo import read_image_list
 
 

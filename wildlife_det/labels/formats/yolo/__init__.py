@@ -9,8 +9,8 @@ import yaml
 
 from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
 from wildlife_det.labels.formats.folder import Folder
+from wildlife_det.labels.formats.parsing import around, clean_name, number, read_text
 from wildlife_det.labels.formats.paths import fold, parent_of, split_named
-from wildlife_det.labels.formats.text import around, clean_name, number, read_text
 
 _NAME_FILE = re.compile(r"(_?classes|labels|(class|obj)[_.]?names)\.txt|.*\.(names|labels)")
 _NOT_LABELS = re.compile(r"(readme|licen[cs]e|notes?|requirements)\b.*")
