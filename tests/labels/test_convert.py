@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
-from wildlife_det.labels.formats.copying import WRITERS
+from wildlife_det.labels.formats.registry import WRITERS
 from wildlife_det.labels.loading import load_data
 from wildlife_det.labels.samples import LabelledData, Sample
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.io.files import OUTPUT_MARKER, claim_output
-from wildlife_det.labels.formats.copying import WRITERS
+from wildlife_det.labels.formats.registry import WRITERS
 from wildlife_det.labels.loading import load_data
 from wildlife_det.options import ConvertOptions
 

@@ -14,7 +14,8 @@ Parts = tuple[str, ...]
 _INVISIBLE = dict.fromkeys(map(ord, "\0\xad\u200b\u200e\u200f\u2060\ufeff"))
 _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])", re.IGNORECASE)  # as "backslashreplace" writes it
 _URL_QUERY = re.compile(r"\?d=|\?[^/?]*$")  # Label Studio gives a local file as /data/local-files/?d=PATH
-_UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}(-|__)(?=[^/]+$)")  # and puts this before the name of an upload
+# Label Studio puts eight hexadecimal digits before the name of an upload. A date there belongs to the name.
+_UPLOAD_PREFIX = re.compile(r"(?<![^/])(?!(19|20)\d{6})[0-9a-f]{8}(-|__)(?=[^/]+$)")
 
 
 def fold(text: str) -> str:
@@ -60,6 +61,7 @@ class NameIndex:
     Attributes:
         whole: The names with each key.
         endings: The names whose key ends in some parts, or is just those.
+        depth: The length of the longest key.
     """
 
     def __init__(self, names: Iterable[str], key: Callable[[str], Parts] = path_parts) -> None:
@@ -71,7 +73,7 @@ class NameIndex:
             self.whole.setdefault(parts, []).append(name)
             for start in range(len(parts)):
                 self.endings.setdefault(parts[start:], []).append(name)
-        self._depth = max(map(len, self.whole), default=0)
+        self.depth = max(map(len, self.whole), default=0)
 
     def closest(self, name: str) -> tuple[int, Sequence[str]]:
         """How far a written name is from the names that fit it best, and those names.
@@ -83,7 +85,7 @@ class NameIndex:
         for step, (path, parts) in enumerate(keys):
             if found := self.whole.get(parts):
                 return step, [path] if path in found else found
-        for length in range(self._depth, 0, -1):
+        for length in range(self.depth, 0, -1):
             for step, (path, parts) in enumerate(keys):
                 if found := self.whole.get(parts[-length:]):
                     return 3 + step, [each for each in found if path.endswith(each)] or found

@@ -12,6 +12,10 @@ _DECIMALS = re.compile(r"([.,])\d+(?:[eE][+-]?\d+|\s?%)?$")
 _EXPONENT = re.compile(r"\d[.,]?(\d*)[eE]\+?0?(\d+)")
 
 
+class AmbiguousNumberError(ValueError):
+    """A number such as ``1.234`` in a table that does not show its decimal mark."""
+
+
 def parse_number(value: Any, *, decimal_mark: str | None = None) -> float:
     """A finite number from a number or its text.
 
@@ -71,7 +75,7 @@ def _from_text(text: str, decimal_mark: str | None) -> float:
         whole = text[:-4] + text[-3:]
         if not decimal_mark:
             readings = f"{whole} or {_from_text(text, None):g}"
-            raise ValueError(f"{text} could be {readings}. Save the numbers without a thousands separator")
+            raise AmbiguousNumberError(f"{text} could be {readings}. Save the numbers without a thousands separator")
         text = whole
     try:
         return math.nan if "_" in text else float(text)

@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.labels.formats.parsing import clean_name
+from wildlife_det.io.names import class_key, clean_name
 from wildlife_det.labels.samples import LabelledData, Sample
 
 _MOST_NAMES_TO_COMPARE = 1000
@@ -46,6 +46,9 @@ def choose_classes(data: LabelledData, *, keep: Sequence[str], renames: Mapping[
     """Rename, then keep the classes named. Images whose boxes all go stay, as background."""
     if not keep and not renames:
         return data
+    spelt = {class_key(name): name for name in (*renames.values(), *data.class_names)}
+    keep = list(dict.fromkeys(spelt.get(class_key(name), name) for name in keep))
+    renames = {spelt.get(class_key(old), old): spelt[class_key(new)] for old, new in renames.items()}
     check_known("data.rename", list(renames), data.class_names)
     renamed = [renames.get(name, name) for name in data.class_names]
     check_known("data.classes", keep, list(dict.fromkeys(renamed)))

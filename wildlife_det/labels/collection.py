@@ -4,13 +4,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from wildlife_det.core.errors import UserError
+from wildlife_det.io.names import merge_class_names
 from wildlife_det.labels.box_checks import box_arrays, checked_boxes
 from wildlife_det.labels.downloads import fetch
 from wildlife_det.labels.duplicates.finding import find_repeats
 from wildlife_det.labels.formats.entries import Reading
 from wildlife_det.labels.formats.folder import Folder
-from wildlife_det.labels.formats.pairing import assign_splits, pair_with_images
+from wildlife_det.labels.formats.own_splits import assign_splits
+from wildlife_det.labels.formats.pairing import pair_with_images
 from wildlife_det.labels.formats.paths import image_folder
 from wildlife_det.labels.formats.registry import read_labels
 from wildlife_det.labels.image_checks import scan_images
@@ -26,6 +30,7 @@ class Collection:
         data: Everything but the splits.
         files: Each sample's path in the folder.
         places: Each sample's split in the folder; all None where it has none.
+        scans: What ``scan_images`` found for each sample.
         repeats: Indices of samples that hold one picture.
         spares: Indices of second samples of a file that two splits list, once those are pooled.
     """
@@ -34,6 +39,7 @@ class Collection:
     samples: list[Sample]
     files: list[str]
     places: list[str | None]
+    scans: np.ndarray
     repeats: list[list[int]]
     spares: frozenset[int] = frozenset()
 
@@ -52,27 +58,38 @@ class Collection:
         )
 
 
-def read_collection(options: DataOptions) -> Collection:
-    """Read the labels, look at every image, and find the repeats."""
-    location = options.root or fetch(options.download or {})
-    folder = Folder.at(str(location))
+def read_collection(
+    options: DataOptions, *, folder: Folder | None = None, keep_partly_labelled: bool = False
+) -> Collection:
+    """Read the labels and look at every image.
+
+    Args:
+        options: The ``data`` options.
+        folder: Read in place of the folder that the options name.
+        keep_partly_labelled: Keep an image with both usable and unusable labels, as a run saved by 0.1.0 did.
+    """
+    folder = folder or Folder.at(str(options.root or fetch(options.download or {})))
     root = folder.root
     merged = [old for old, new in options.rename.items() if new in options.classes]
-    label_format, reading = read_labels(folder, options.format, classes=[*options.classes, *merged])
+    with_others = _takes_background(options, options.format)
+    label_format, reading = read_labels(
+        folder, options.format, classes=[*options.classes, *merged], with_others=with_others
+    )
     pair_with_images(reading, folder)
     if not reading.entries:
         orphan = next(problem for problem in reading.problems if problem.kind == "orphan_label")
         raise UserError(f"No label in {root} has its image. {orphan}. Give data.root= a folder that holds both.")
-    background = options.unlabelled == "background" or (options.unlabelled == "auto" and label_format == "yolo")
-    assign_splits(reading, folder, background=background)
+    assign_splits(reading, folder, background=_takes_background(options, label_format))
+    if not reading.entries:
+        raise UserError(f"No image in {root} is labelled. The first fault: {reading.problems[0]}.")
     del folder
     entries = reading.entries
     paths = [root / entry.image for entry in entries]
     scans, failures = scan_images(paths, root)
-    used = {box.name for entry in entries for box in entry.boxes} - {"", *reading.class_names}
-    labels = {
-        name: label for label, name in enumerate(dict.fromkeys([*filter(None, reading.class_names), *sorted(used)]))
-    }
+    used = sorted({box.name for entry in entries for box in entry.boxes})
+    classes = merge_class_names([*reading.class_names, *used])
+    labels = {name: label for label, name in enumerate(filter(None, dict.fromkeys(classes.values())))}
+    boxed = {name: classes[name] for name in used}
     starts = {
         split: len(image_folder([entry.image for entry in entries if entry.split == split]))
         for split in {entry.split for entry in entries}
@@ -84,9 +101,10 @@ def read_collection(options: DataOptions) -> Collection:
         if index in failures:
             reading.report("unreadable_image", entry.image, None, f"{failures[index]}; the image is left out")
             continue
-        boxes = checked_boxes(entry, width, height, reading)
-        if not boxes and (entry.boxes or entry.has_bad_rows):
-            reading.report("no_usable_box", entry.image, None, "none of its labels can be used; the image is left out")
+        boxes = checked_boxes(entry, width, height, reading, boxed)
+        if entry.has_bad_rows and not (boxes and keep_partly_labelled):
+            message = "a label of this image cannot be used, so the image is left out"
+            reading.report("no_usable_box", entry.image, None, message)
             continue
         entry.boxes = []
         name, arrays = entry.image[starts[entry.split] :], box_arrays(boxes, labels)
@@ -98,10 +116,14 @@ def read_collection(options: DataOptions) -> Collection:
     data = LabelledData(
         root, tuple(labels), {}, reading.category_ids, format=label_format, problems=tuple(reading.problems)
     )
-    repeats = find_repeats([sample.path for sample in samples], scans[kept] if len(kept) < len(scans) else scans, root)
-    return Collection(
-        data, samples, [entries[index].image for index in kept], [entries[index].split for index in kept], repeats
-    )
+    scans = scans[kept] if len(kept) < len(scans) else scans
+    repeats = find_repeats([sample.path for sample in samples], scans, root)
+    files, places = [entries[index].image for index in kept], [entries[index].split for index in kept]
+    return Collection(data, samples, files, places, scans, repeats)
+
+
+def _takes_background(options: DataOptions, label_format: str) -> bool:
+    return options.unlabelled == "background" or (options.unlabelled == "auto" and label_format == "yolo")
 
 
 def _refuse_lost_splits(lost: set[str | None], reading: Reading, root: Path) -> None:

@@ -1,9 +1,11 @@
 """The files of a data folder, and finding the image that a label means."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import yaml
@@ -11,11 +13,14 @@ import yaml
 from wildlife_det.core.errors import UserError
 from wildlife_det.io.files import walk_files
 from wildlife_det.io.images import IMAGE_SUFFIXES
-from wildlife_det.labels.formats.entries import LabelFileError
+from wildlife_det.io.names import NameIndex, Parts, fold, spellings
 from wildlife_det.labels.formats.parsing import MAX_MEGABYTES, read_text
-from wildlife_det.labels.formats.paths import file_key, fold, folder_key, is_layout, parent_of, split_named, stem_of
+from wildlife_det.labels.formats.paths import file_key, folder_key, is_image, is_layout, parent_of, split_named, stem_of
 
+UNREAD_SUFFIXES = (".jsonl", ".ndjson", ".geojson", ".shp", ".gpkg", ".bbx", ".pnt", ".xlsx", ".xls", ".ods", ".zip")
+_LISTED_SUFFIXES = IMAGE_SUFFIXES | {*MAX_MEGABYTES, ".csv", ".tsv", *UNREAD_SUFFIXES}
 _MOST_NAMESAKES = 20
+_ANY_SUFFIX = ".jfif"  # keys leave an image's suffix out
 
 
 class Folder:
@@ -32,7 +37,7 @@ class Folder:
         self.claimed: set[str] = set()  # label files that a reader has recognised, and others need not parse
         self._files: dict[str, list[str]] = defaultdict(list)
         depth = len(root.parts)
-        for path in walk_files(root, IMAGE_SUFFIXES | MAX_MEGABYTES.keys()):
+        for path in walk_files(root, _LISTED_SUFFIXES):
             suffix = path.suffix.lower()
             (self.images if suffix in IMAGE_SUFFIXES else self._files[suffix]).append("/".join(path.parts[depth:]))
         self.passed_over: list[str] = []  # the other files of that one's type
@@ -40,13 +45,7 @@ class Folder:
             suffix = Path(only).suffix.lower()
             self.passed_over = [file for file in self._files[suffix] if file != only]
             self._files[suffix] = [only]
-        self._by_key: dict[tuple[str, ...], list[str]] = {}
-        self._by_tail: dict[tuple[str, ...], list[str]] = {}
-        for image in self.images:
-            key = file_key(image)
-            self._by_key.setdefault(key, []).append(image)
-            for start in range(len(key)):
-                self._by_tail.setdefault(key[start:], []).append(image)
+        self._index = NameIndex(self.images, file_key)
         self.image_folders = {parent_of(image) for image in self.images}
         self._homes = {folder_key(folder) for folder in self.image_folders}
         self._folder_names = {part for home in self._homes for part in home}
@@ -59,7 +58,7 @@ class Folder:
             return cls(path.resolve())
         if not path.is_file():
             raise UserError(f"data.root={location} does not exist. Give the folder that holds the images and labels.")
-        if path.suffix.lower() not in (".json", ".csv", ".tsv", ".yaml", ".yml"):
+        if path.suffix.lower() not in (".json", ".xml", ".csv", ".tsv", ".yaml", ".yml"):
             raise UserError(f"data.root={location} is a file. Give a folder of images and labels; unpack an archive.")
         file = path.parent.resolve() / path.name
         root = _images_for(file)
@@ -69,18 +68,26 @@ class Folder:
         """The files with these suffixes that no reader has claimed."""
         return [file for suffix in suffixes for file in self._files[suffix] if file not in self.claimed]
 
+    def files_for_many(self, suffix: str) -> list[str]:
+        """The ``files`` that are not an image's own label file."""
+        files = self.files(suffix)
+        return [file for file in files if len(files) == 1 or not self.has_namesake(file)]
+
     def path(self, file: str) -> str:
         """A file's full path."""
         return f"{self.root}/{file}"
 
     def has_namesake(self, label_file: str) -> bool:
         """Whether some image has the same stem as a label file."""
-        return (fold(stem_of(label_file.rpartition(".")[0])),) in self._by_tail
+        paths = _paths_meant(label_file.rpartition("/")[2].rpartition(".")[0], is_stem=True)
+        stems = [fold(stem_of(path)) for path in paths]
+        return any((stem,) in self._index.endings for stem in stems) or (len(stems) > 1 and stems[-1] in self._uploaded)
 
     def find(self, reference: str, source: str, *, hint: str = "") -> tuple[Sequence[str], bool]:
         """The images that a label file may mean by a name, and whether the match is firm.
 
-        A match is loose when only the end of the path agrees, as when the labels were made on another computer.
+        A match is loose when only the end of the path agrees, as when the labels were made on another computer, or
+        when an upload has changed the name.
 
         Args:
             reference: The name, or ``source`` itself for an image's own label file.
@@ -88,23 +95,50 @@ class Folder:
             hint: A file name that decides between ``a.jpg`` and ``a.png``.
         """
         beside = folder_key(parent_of(source))
-        homes: list[tuple[str, ...]] = [()]
-        if reference == source:
+        homes: list[Parts] = [()]
+        if is_own := reference == source:
             reference = source.rpartition(".")[0]
         else:
-            reference, split = reference.strip().replace("\\", "/"), split_named(source.rpartition("/")[2])
+            split = split_named(source.rpartition("/")[2])
             homes = [*([(*beside, split)] if split else []), beside, ()]
-        key = file_key(reference)
-        for home in homes:
-            if exact := self._by_key.get(home + key):
-                return _narrow(exact, reference, source, hint), True
-        for start in range(len(key)):
-            if found := self._by_tail.get(key[start:]):
-                if start and key[start - 1] in self._folder_names and len(file_key(found[0])) > len(key) - start:
+        keys = {path: file_key(path) for path in _paths_meant(reference, is_stem=is_own)}
+        literal, *_ = paths = spellings(reference)
+        for path, key in keys.items():
+            for home in homes:
+                if exact := self._index.whole.get(home + key):
+                    return _narrow(exact, path.removesuffix(_ANY_SUFFIX), source, hint), path.startswith(literal)
+        tails = [(*self._by_tail(key), path) for path, key in keys.items()]
+        length, found, path = max(tails, key=lambda tail: tail[0])
+        if not found:
+            is_upload = len(paths) > 1
+            return (self._uploaded.get(fold(stem_of(paths[-1])), ()) if is_upload else ()), False
+        firm = length == len(keys[path]) and path.startswith(literal)
+        firm = firm and not any(home and home in self._homes for home in homes)
+        few = len(found) <= _MOST_NAMESAKES
+        return (_narrow(found, path.removesuffix(_ANY_SUFFIX), source, hint) if few else found), firm
+
+    def _by_tail(self, key: Parts) -> tuple[int, list[str]]:
+        """The longest end of a key that some images have: its length, and those images."""
+        for length in range(min(len(key), self._index.depth), 0, -1):
+            if found := self._index.endings.get(key[-length:]):
+                if length < len(key) and key[-length - 1] in self._folder_names and len(file_key(found[0])) > length:
                     break  # it names one of our folders, and the image is not in that one
-                firm = not start and not any(home and home in self._homes for home in homes)
-                return (_narrow(found, reference, source, hint) if len(found) <= _MOST_NAMESAKES else found), firm
-        return (), False
+                return length, found
+        return 0, []
+
+    @cached_property
+    def _uploaded(self) -> dict[str, list[str]]:
+        """The images by the stems that Label Studio gives them: ``zebra (1)`` becomes ``zebra_1``."""
+        images = defaultdict(list)
+        for image in self.images:
+            images[re.sub(r"[^-\w.]", "", fold(stem_of(image)).replace(" ", "_"))].append(image)
+        return images
+
+
+def _paths_meant(name: str, *, is_stem: bool) -> list[str]:
+    """The spellings of a name, the likeliest first. ``a.webp`` may be that file, or the stem of ``a.webp.jpg``."""
+    endings = (_ANY_SUFFIX, "") if is_stem else ("", _ANY_SUFFIX)
+    return [path + ending for path in spellings(name) for ending in (endings if is_image(path) else ("",))]
 
 
 def _images_for(file: Path) -> Path:
@@ -112,7 +146,7 @@ def _images_for(file: Path) -> Path:
     if next(walk_files(file.parent, IMAGE_SUFFIXES), None):
         return file.parent
     if file.suffix.lower() in (".yaml", ".yml"):
-        with suppress(LabelFileError, yaml.YAMLError, TypeError, KeyError, OSError):
+        with suppress(UserError, yaml.YAMLError, TypeError, ValueError, KeyError, OSError, RecursionError):
             return (file.parent / yaml.safe_load(read_text(str(file)))["path"]).resolve(strict=True)
     beside = (entry.name for entry in file.parent.parent.iterdir() if entry.is_dir())
     return file.parent.parent if any(is_layout(name) or split_named(name) for name in beside) else file.parent

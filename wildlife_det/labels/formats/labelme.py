@@ -3,18 +3,14 @@
 import math
 from typing import Any
 
-from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
+from wildlife_det.io.names import clean_name
+from wildlife_det.io.tables import UnreadableFileError
+from wildlife_det.labels.formats.entries import Box, Entry, Reading
 from wildlife_det.labels.formats.folder import Folder
-from wildlife_det.labels.formats.parsing import (
-    around,
-    clean_name,
-    is_set,
-    lines_of,
-    number,
-    parse_json,
-    read_text,
-    stated_size,
-)
+from wildlife_det.labels.formats.parsing import around, is_set, lines_of, parse_points, read_json, stated_size
+
+_OUTLINES = ("polygon", "rectangle", "circle", "mask", "rotation", "oriented_rectangle", "quadrilateral")
+_KEYPOINTS = ("point", "points", "line", "linestrip")
 
 
 def read(folder: Folder) -> Reading:
@@ -22,49 +18,49 @@ def read(folder: Folder) -> Reading:
     reading = Reading()
     for file in folder.files(".json"):
         try:
-            text = read_text(folder.path(file))
-            content = parse_json(text, dropping="imageData")
-        except LabelFileError as error:
+            text, content = read_json(folder.path(file))
+        except UnreadableFileError as error:
             reading.unreadable(file, error)
-            continue
-        if not isinstance(content, dict) or not isinstance(shapes := content.get("shapes"), list):
-            continue
-        size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
-        entry = Entry(file, file, alias=str(content.get("imagePath") or ""), size=size)
-        reading.entries.append(entry)
-        shapes_of: dict[tuple[str, str], int] = {}
-        for shape, line in zip(shapes, lines_of(r'"points"\s*:', text, len(shapes)), strict=True):
-            try:
-                box = _box(shape, file, line)
-            except ValueError as error:
-                reading.bad_row(entry, line, error)
+        else:
+            if not isinstance(content, dict) or not isinstance(content.get("shapes"), list):
                 continue
-            # Polygons with one group id are the visible parts of one animal.
-            is_part = shape.get("group_id") is not None and shape.get("shape_type") in (None, "polygon")
-            index = (
-                shapes_of.setdefault((box.name, str(shape["group_id"])), len(entry.boxes))
-                if is_part
-                else len(entry.boxes)
-            )
-            if index < len(entry.boxes):
-                both = entry.boxes[index].corners + box.corners
-                entry.boxes[index] = box._replace(corners=around(both[::2], both[1::2]))
-            else:
-                entry.boxes.append(box)
+            reading.entries.append(_entry(text, content, file, reading))
+        folder.claimed.add(file)
     return reading
 
 
-def _box(shape: Any, file: str, line: int | None) -> Box:
-    points = shape.get("points") if isinstance(shape, dict) else None
-    if not isinstance(points, list) or not all(isinstance(point, list) and len(point) == 2 for point in points):
-        raise ValueError("a shape has no list of points")
-    kind = shape.get("shape_type") or "polygon"
-    if kind in ("point", "points", "line", "linestrip") or len(points) < 2:
-        raise ValueError(f"a {kind} of {len(points)} point{'s' * (len(points) != 1)} outlines no animal")
-    xs, ys = [number(x) for x, _ in points], [number(y) for _, y in points]
+def _entry(text: str, content: dict[str, Any], file: str, reading: Reading) -> Entry:
+    size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
+    entry = Entry(file, file, alias=str(content.get("imagePath") or ""), size=size)
+    if isinstance(flags := content.get("flags"), dict):
+        entry.tags = [name for name in flags if is_set(flags[name])]
+    boxes: dict[object, Box] = {}
+    shapes = content["shapes"]
+    for index, (shape, line) in enumerate(zip(shapes, lines_of(r'"points"\s*:', text, len(shapes)), strict=True)):
+        try:
+            kind, box = _shape(shape if isinstance(shape, dict) else {}, file, line)
+        except ValueError as error:
+            reading.bad_row(entry, line, error)
+            continue
+        if kind in _KEYPOINTS:
+            entry.keypoints.append(box)
+            continue
+        # Polygons with one group id are the visible parts of one animal.
+        key = (box.name, str(shape["group_id"])) if kind == "polygon" and shape.get("group_id") is not None else index
+        both = boxes.get(key, box).corners + box.corners
+        boxes[key] = box._replace(corners=around(both[::2], both[1::2]))
+    entry.boxes = list(boxes.values())
+    return entry
+
+
+def _shape(shape: dict[str, Any], file: str, line: int | None) -> tuple[str, Box]:
+    xs, ys = parse_points(shape.get("points"))
+    kind = str(shape.get("shape_type") or "polygon").lower()
+    if kind not in _OUTLINES + _KEYPOINTS:
+        raise ValueError(f"a {kind[:40]} is not read. Expected a rectangle, polygon, circle or mask")
     if kind == "circle":
-        radius = math.hypot(xs[1] - xs[0], ys[1] - ys[0])
+        radius = math.hypot(xs[-1] - xs[0], ys[-1] - ys[0])
         xs, ys = [xs[0] - radius, xs[0] + radius], [ys[0] - radius, ys[0] + radius]
     flags = shape | shape["flags"] if isinstance(shape.get("flags"), dict) else shape
     ignored = any(is_set(flags.get(flag)) for flag in ("difficult", "iscrowd"))
-    return Box(clean_name(shape.get("label")), around(xs, ys), file, line, ignored=ignored)
+    return kind, Box(clean_name(shape.get("label")), around(xs, ys), file, line, ignored=ignored)

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection
 
-from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
+from wildlife_det.io.names import clean_name, fold
+from wildlife_det.io.numbers import parse_number
+from wildlife_det.io.tables import Table, UnreadableFileError, column_key
+from wildlife_det.labels.formats.entries import LARGEST_FRACTION, Box, Entry, Reading
 from wildlife_det.labels.formats.folder import Folder
-from wildlife_det.labels.formats.parsing import clean_name, is_set, number
-from wildlife_det.labels.formats.paths import fold
-from wildlife_det.labels.formats.rows import column_key, read_rows
+from wildlife_det.labels.formats.parsing import is_set
 
 _COLUMNS = ("imageid", "labelname", "xmin", "ymin", "xmax", "ymax")
 
 
-def read(folder: Folder, classes: Collection[str]) -> Reading:
+def read(folder: Folder, *, classes: Collection[str] = ()) -> Reading:
     """Read the folder as Open Images.
 
     Its files list millions of images, of which users fetch a few, so only the rows of images that are here are kept.
@@ -22,7 +23,7 @@ def read(folder: Folder, classes: Collection[str]) -> Reading:
     for file in files:
         try:
             _read_boxes(folder, file, reading)
-        except LabelFileError as error:
+        except UnreadableFileError as error:
             reading.fail(file, error)
     if not reading.entries:
         return reading
@@ -39,16 +40,15 @@ def read(folder: Folder, classes: Collection[str]) -> Reading:
 
 
 def _read_boxes(folder: Folder, file: str, reading: Reading) -> None:
-    rows = read_rows(folder.path(file), lambda cells: set(_COLUMNS) <= set(map(column_key, cells)))
-    keys = [*map(column_key, next(rows, (0, []))[1])]
-    if not keys:
+    table = Table(folder.path(file), lambda cells: set(_COLUMNS) <= set(map(column_key, cells)))
+    if not (keys := table.keys):
         return
     folder.claimed.add(file)
     entries: dict[str, Entry] = {}
     absent, first_absent = 0, 0
     image_column, image, is_here = keys.index("imageid"), "", False
-    for line, cells in rows:
-        if (name := cells[image_column] if image_column < len(cells) else "") != image:
+    for line, cells in table.rows(allow_long=True):
+        if (name := cells[image_column]) != image:
             image, is_here = name, folder.has_namesake(f"{name}.csv")
         if not is_here:
             absent, first_absent = absent + 1, first_absent or line
@@ -56,8 +56,10 @@ def _read_boxes(folder: Folder, file: str, reading: Reading) -> None:
         row = dict(zip(keys, cells, strict=False))
         entry = entries.get(image) or entries.setdefault(image, Entry(file, image, line=line, image_id=image))
         try:
-            left, top, right, bottom = (number(row.get(column)) for column in _COLUMNS[2:])
-            if max(right, bottom) > 2:
+            if any(cells[len(keys) :]):
+                raise ValueError("the row has more cells than the header")
+            left, top, right, bottom = (parse_number(row.get(column)) for column in _COLUMNS[2:])
+            if max(right, bottom) > LARGEST_FRACTION:
                 raise ValueError(f"{max(right, bottom):g} is not a fraction of the image, as Open Images needs")
             name, ignored = clean_name(row.get("labelname")), is_set(row.get("isgroupof"))
             entry.boxes.append(Box(name, (left, top, right, bottom), file, line, True, ignored))
@@ -74,9 +76,10 @@ def _descriptions(folder: Folder, reading: Reading) -> dict[str, str]:
     names: dict[str, str] = {}
     for file in folder.passed_over + folder.files(".csv", ".tsv"):
         try:
-            rows = read_rows(folder.path(file), lambda cells: len(cells) == 2 and cells[0].startswith(("/m/", "/g/")))
-            names |= {cells[0]: clean_name(cells[1]) for _, cells in rows if len(cells) > 1}
-        except LabelFileError as error:
+            table = Table(folder.path(file), lambda cells: len(cells) == 2 and cells[0].startswith(("/m/", "/g/")))
+            names |= {cells[0]: clean_name(cells[1]) for _, cells in table.rows(with_header=True, allow_long=True)}
+            folder.claimed.update([file] if table.header else [])
+        except UnreadableFileError as error:
             if file not in folder.passed_over:
                 reading.fail(file, error)
     return names

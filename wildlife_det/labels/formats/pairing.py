@@ -1,16 +1,12 @@
-"""Giving each label its image, and each image its split."""
+"""Giving each label its image, and finding the images whose label could not be paired."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
 
-from wildlife_det.core.errors import UserError
+from wildlife_det.io.names import fold, spellings
 from wildlife_det.labels.formats.entries import Entry, Reading
 from wildlife_det.labels.formats.folder import Folder
-from wildlife_det.labels.formats.paths import fold, image_folder, parent_of, split_along
-
-_MASKS = re.compile(r"(^|/)Segmentation(Class|Object)/")  # Pascal VOC keeps pictures of its outlines here
+from wildlife_det.labels.formats.paths import stem_of
 
 
 def pair_with_images(reading: Reading, folder: Folder) -> None:
@@ -33,124 +29,45 @@ def pair_with_images(reading: Reading, folder: Folder) -> None:
             entry.image = images[0]
         else:
             reading.report("orphan_label", entry.source, entry.line, f"its image{name} is not in the data folder")
-    unsettled = (images for entry, (images, _) in zip(reading.entries, matches, strict=True) if not entry.image)
-    reading.disputed = set().union(*{id(images): images for images in unsettled}.values())  # namesakes share a list
+    unpaired = [(entry, images) for entry, (images, _) in zip(reading.entries, matches, strict=True) if not entry.image]
     reading.entries = [entry for entry in reading.entries if entry.image]
-
-
-def assign_splits(reading: Reading, folder: Folder, *, background: bool) -> None:
-    """Leave one entry for each image and split, with ``split`` None throughout where the data has no splits.
-
-    Args:
-        reading: With its images paired.
-        folder: Its folder.
-        background: Whether images that no label mentions are kept, as images without animals.
-    """
     labelled = {entry.image for entry in reading.entries}
-    bare = [image for image in folder.images if image not in labelled and not _MASKS.search(image)]
-    entries = reading.entries + [Entry(image, image, has_label=False, image=image) for image in bare]
-    listed = _listed_splits(reading, folder)
-    entries = _split_by_lists(entries, listed, tuple(reading.unlisted)) if listed else _split_by_names(entries)
-    splits = {entry.split for entry in entries if entry.has_label}
-    for split in {"train", "val"} - splits if splits != {None} else ():
-        if stray := next((entry.image for entry in entries if entry.split == split), None):
-            raise UserError(
-                f"The {split} split has no labels: none was found for {stray} or any image beside it. "
-                f"Give each label file the name of its image, or move the split out of {folder.root}."
-            )
-    # Plots and previews may lie anywhere in a folder, so only images among the labelled ones can be background.
-    folders = set(map(parent_of, labelled))
-    starts = {
-        split: image_folder([entry.image for entry in entries if entry.has_label and entry.split == split])
-        for split in splits
-    }
-    placed = {entry.image for entry in entries if entry.split}
-    merged: dict[tuple[str, str | None], Entry] = {}
-    for entry in entries:
-        image, start = entry.image, starts.get(entry.split)
-        if entry.split is None and image in placed:
-            continue
-        if entry.split is None and "train" in splits:
-            reading.report("no_split", image, None, "the image is in none of the splits, and is left out")
-            continue
-        if not entry.has_label and image in reading.disputed:
-            reading.report("missing_label", image, None, "a label may mean this image or another, so it is left out")
-            continue
-        if not entry.has_label:
-            is_among = image in listed or parent_of(image) in folders or (start and image.startswith(start))
-            keep = background and start is not None and is_among
-            outcome = "is taken as background" if keep else "is left out"
-            reading.report("missing_label", image, None, f"the image has no label, and {outcome}")
-            if not keep:
-                continue
-        if entry.split is None and len(splits) > 1:
-            entry.split = "train"
-        if (first := merged.setdefault((image, entry.split), entry)) is not entry:
-            first.boxes = first.boxes + entry.boxes
-            first.has_bad_rows |= entry.has_bad_rows
-            if entry.source != first.source:
-                message = f"{image} is also labelled in {first.source}; the boxes of both are used"
-                reading.report("labelled_twice", entry.source, entry.line, message)
-    reading.entries = sorted(merged.values(), key=lambda entry: entry.image)
+    if bare := [image for image in folder.images if image not in labelled]:
+        reading.problems += [
+            problem for problem in reading.not_understood if _may_label(problem.file, folder, labelled)
+        ]
+        strays = reading.other_formats + [Entry(problem.file, problem.file) for problem in reading.not_understood]
+        claims = unpaired + [(entry, folder.find(entry.reference, entry.source)[0]) for entry in strays]
+        for entry, images in {id(images): (entry, images) for entry, images in claims}.values():  # namesakes share one
+            reading.disputed |= dict.fromkeys(images, entry.source)
+        reading.disputed |= _by_similar_name([entry for entry, images in unpaired if not images], bare)
 
 
-def _listed_splits(reading: Reading, folder: Folder) -> dict[str, set[str]]:
-    """Each image's splits, as ``data.yaml`` or lists of images give them."""
-    listed: dict[str, set[str]] = defaultdict(set)
-    owners: dict[str, str] = {}  # where two YAML files place an image, the first counts
-    for split, source, reference in reading.split_lists:
-        if reference.endswith("/"):
-            images: Sequence[str] = [
-                image
-                for image in _images_under(reference, source, folder)
-                if owners.setdefault(image, source) == source
-            ]
-        elif len(images := folder.find(reference, source)[0]) != 1:
-            reading.report("orphan_label", source, None, f"no single image in the data folder is {reference}")
-            continue
-        for image in images:
-            listed[image].add(split)
-    train, val = ({image for image, splits in listed.items() if split in splits} for split in ("train", "val"))
-    if train and train == val:
-        reading.report("no_split", reading.split_lists[0][1], None, "train and val are the same, so val is made anew")
-        listed |= {image: {"train"} for image in train}
-    return listed
+def _may_label(file: str, folder: Folder, labelled: set[str]) -> bool:
+    """Whether a file is not just a sidecar of an image that has its label."""
+    return not labelled.issuperset(folder.find(file, file)[0][:20] or [""])
 
 
-def _split_by_lists(entries: list[Entry], listed: dict[str, set[str]], unlisted: tuple[str, ...]) -> list[Entry]:
-    known = set().union(*listed.values())
-    result = []
-    for entry in entries:
-        named = split_along(parent_of(entry.image))  # a split that the lists forgot, or point wrongly to
-        splits = sorted(listed.get(entry.image, ()))
-        if not splits and entry.image.startswith(unlisted):
-            splits = [named or "train"]
-        entry.split = splits[0] if splits else None if named in known else named
-        result += [entry, *(replace(entry, split=split) for split in splits[1:])]
-    return result
+def _by_similar_name(orphans: list[Entry], images: list[str]) -> dict[str, str]:
+    """The label file for each image whose name, in words and numbers, starts or ends an orphan's, or the reverse."""
+    whole, partial = {}, {}
+    for entry in orphans:
+        words = _words(entry.source.rpartition(".")[0] if entry.reference == entry.source else entry.reference)
+        partial |= dict.fromkeys(_starts_and_ends(words), entry.source)
+        if any(map(str.isdecimal, words)):  # "zebra.txt" is not the label of "zebra 12.jpg"
+            whole[words] = entry.source
+    found = {}
+    for image in images if orphans else ():
+        words = _words(image)
+        if source := partial.get(words) or next(filter(None, map(whole.get, _starts_and_ends(words))), None):
+            found[image] = source
+    return found
 
 
-def _images_under(reference: str, source: str, folder: Folder) -> Sequence[str]:
-    """The images of a folder in ``data.yaml``, whose path may begin with folders of another computer."""
-    parts = [part for part in fold(reference).replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    for start in range(len(parts) or 1):
-        for base in (fold(parent_of(source)), ""):
-            prefix = "".join(f"{part}/" for part in (base, *parts[start:]) if part)
-            inside = {name for name in folder.image_folders if f"{fold(name)}/".startswith(prefix)}
-            if inside and (not start or not split_along("/".join(parts[:start])) or split_along(prefix)):
-                return [image for image in folder.images if parent_of(image) in inside]
-    return []
+def _words(path: str) -> tuple[str, ...]:
+    words = re.findall(r"\d+|[^\W\d_]+", fold(stem_of(spellings(path)[-1])[:255]))
+    return tuple(word.lstrip("0") or "0" for word in words)
 
 
-def _split_by_names(entries: list[Entry]) -> list[Entry]:
-    """Split by the names of label files and folders. Names such as ``seals_train`` count only beside a partner."""
-
-    def split_of(entry: Entry, *, loosely: bool) -> str | None:
-        source = parent_of(entry.source) if entry.source == entry.reference else entry.source
-        return split_along(source, loosely=loosely) or split_along(parent_of(entry.image), loosely=loosely)
-
-    loose = {split_of(entry, loosely=True) for entry in entries if entry.has_label}
-    paired = "train" in loose and not loose.isdisjoint({"val", "test"})
-    for entry in entries:
-        entry.split = entry.split or split_of(entry, loosely=False) or split_of(entry, loosely=paired)
-    return entries
+def _starts_and_ends(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [part for length in range(len(words), 0, -1) for part in (words[:length], words[-length:])]

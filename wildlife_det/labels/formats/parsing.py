@@ -1,55 +1,59 @@
-"""From label files to text, numbers and names."""
+"""From label files to text, JSON and XML, and the values that several formats share."""
 
 import json
 import math
-import os
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from collections.abc import Sequence
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
 
-from wildlife_det.labels.formats.entries import LabelFileError
+from defusedxml import DefusedXmlException, ElementTree
 
-MAX_MEGABYTES = {".txt": 64, ".names": 64, ".labels": 64, ".xml": 64, ".yaml": 1, ".yml": 1, ".json": 1000}
-MAX_MEGABYTES |= {".csv": 4000, ".tsv": 4000}
+from wildlife_det.io.numbers import parse_number
+from wildlife_det.io.tables import UnreadableFileError, open_text
 
+Corners = tuple[float, float, float, float]
 
-@contextmanager
-def open_label_file(path: str) -> Iterator[BinaryIO]:
-    """Open a file within its size limit. Failing to read or decode it inside the block is a ``LabelFileError``."""
-    limit = MAX_MEGABYTES[path[path.rfind(".") :].lower()]
-    try:
-        with open(path, "rb") as file:  # noqa: PTH123 (a Path for each of 100,000 files costs seconds)
-            if os.fstat(file.fileno()).st_size > limit * 10**6:
-                raise LabelFileError(f"it is over the limit of {limit} MB. Divide it into smaller files")
-            yield file
-    except OSError as error:
-        raise LabelFileError(f"it cannot be read ({error.strerror})") from error
-    except UnicodeDecodeError as error:
-        raise LabelFileError("it is not UTF-8 text. Save it as UTF-8") from error
+MAX_MEGABYTES = {".txt": 64, ".names": 64, ".labels": 64, ".xml": 500, ".yaml": 1, ".yml": 1, ".json": 1000}
 
 
-def read_text(path: str) -> str:
-    """A file's text, with any kind of line end made a newline."""
-    with open_label_file(path) as file:
-        return file.read().decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+def read_text(path: str, *, characters: int = -1) -> str:
+    """A label file's text, or its first ``characters``, with any kind of line end made a newline."""
+    with open_text(path, max_megabytes=MAX_MEGABYTES[path[path.rfind(".") :].lower()]) as file:
+        return file.read(characters)
 
 
-def parse_json(text: str, *, dropping: str) -> Any:
-    """Parse JSON, letting go of one bulky key as it is met. A ``segmentation`` stays where there is no ``bbox``."""
+def read_json(path: str) -> tuple[str, Any]:
+    """A file's text and content. Embedded images, and outlines that a ``bbox`` makes needless, are not kept."""
 
     def slim(item: dict[str, Any]) -> dict[str, Any]:
-        if dropping in item and (dropping != "segmentation" or item.get("bbox")):
-            del item[dropping]
+        item.pop("imageData", None)
+        if "segmentation" in item and (item.get("bbox") or item.get("bbox_relative")) and not rotation_of(item):
+            del item["segmentation"]
         return item
 
+    text = read_text(path)
     try:
-        return json.loads(text, object_hook=slim)
+        return text, json.loads(text, object_hook=slim)
     except json.JSONDecodeError as error:
-        raise LabelFileError(f"it is not valid JSON ({error.msg}). Export it again", error.lineno) from error
+        raise UnreadableFileError(path, f"it is not valid JSON ({error.msg}). Export it again", error.lineno) from error
     except (RecursionError, ValueError) as error:
-        raise LabelFileError("it is not valid JSON. Export it again") from error
+        raise UnreadableFileError(path, "it is not valid JSON. Export it again") from error
+
+
+def read_xml(path: str) -> tuple[str, Element]:
+    """A file's text and root element, with tags in lower case and without namespaces."""
+    text = read_text(path)
+    try:
+        root = ElementTree.fromstring(text.lstrip())
+    except ParseError as error:
+        reason = f"it is not valid XML ({str(error).partition(':')[0]}). Correct it, or export it again"
+        raise UnreadableFileError(path, reason, error.position[0]) from error
+    except DefusedXmlException as error:
+        raise UnreadableFileError(path, "it declares XML entities, which are not read. Remove them") from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return text, root
 
 
 def lines_of(pattern: str, text: str, count: int) -> Sequence[int | None]:
@@ -62,24 +66,13 @@ def lines_of(pattern: str, text: str, count: int) -> Sequence[int | None]:
     return lines if len(lines) == count else [None] * count
 
 
-def number(value: Any) -> float:
-    """A finite number from a number or its text, with a decimal point or comma. Raises ``ValueError`` otherwise."""
-    try:
-        result = float(value.replace(",", ".").replace("\N{MINUS SIGN}", "-") if type(value) is str else value)
-    except (ValueError, TypeError, OverflowError):
-        result = math.nan
-    if not -1e30 < result < 1e30 or isinstance(value, bool):
-        raise ValueError("a coordinate is missing" if value in (None, "") else f"{str(value)[:40]!r} is not a number")
-    return result
-
-
 def stated_size(width: object, height: object) -> tuple[float, float] | None:
     """The image size in a label file, where it gives a usable one."""
     try:
-        size = number(width), number(height)
+        size = parse_number(width), parse_number(height)
     except ValueError:
         return None
-    return size if math.prod(size) > 0 else None
+    return size if min(size) > 0 else None
 
 
 def is_set(flag: object) -> bool:
@@ -87,11 +80,30 @@ def is_set(flag: object) -> bool:
     return str(flag).strip().lower() in ("1", "1.0", "1,0", "true", "yes")
 
 
-def clean_name(name: object) -> str:
-    """A class name without stray spaces, with its accents in one form."""
-    return "" if name is None else unicodedata.normalize("NFC", " ".join(str(name).replace("\0", "").split()))
+def rotation_of(item: dict[str, Any]) -> Any:
+    """A JSON record's ``rotation``, which CVAT keeps among its ``attributes``; 0 where it has none."""
+    attributes = item.get("attributes")
+    return (isinstance(attributes, dict) and attributes.get("rotation")) or item.get("rotation") or 0
 
 
-def around(xs: Sequence[float], ys: Sequence[float]) -> tuple[float, float, float, float]:
+def parse_points(points: object) -> tuple[list[float], list[float]]:
+    """The x and the y values of a list of pairs. Raises ``ValueError`` for anything else."""
+    if not points or not isinstance(points, list) or not all(isinstance(p, list) and len(p) == 2 for p in points):
+        raise ValueError("a shape has no list of points")
+    return [parse_number(x) for x, _ in points], [parse_number(y) for _, y in points]
+
+
+def around(xs: Sequence[float], ys: Sequence[float]) -> Corners:
     """The box around some points."""
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def centred(x: float, y: float, width: float, height: float) -> Corners:
+    """The box with this centre and size."""
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def around_ellipse(x: float, y: float, radius_x: float, radius_y: float, degrees: float) -> Corners:
+    """The box around an ellipse that is rotated about its centre."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return centred(x, y, 2 * math.hypot(radius_x * cos, radius_y * sin), 2 * math.hypot(radius_x * sin, radius_y * cos))

@@ -1,12 +1,12 @@
 """What the names of folders and files say: which split they hold, and which parts only give the layout."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import takewhile
 
 from wildlife_det.io.images import IMAGE_SUFFIXES
+from wildlife_det.io.names import fold
 
 SPLITS = ("train", "val", "test")
 _SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -14,11 +14,6 @@ _SPLIT_WORDS |= {"val": "val", "valid": "val", "validation": "val"}
 _LAYOUT_WORDS = {"image", "images", "img", "imgs", "jpegimages", "photos", "pictures"}
 _LAYOUT_WORDS |= {"label", "labels", "annotation", "annotations", "ann", "anns", "instances", "bbox"}
 _LAYOUT_WORDS |= {"xml", "xmls", "json", "jsons", "txt", "csv", "coco", "obj", "data", "set", "default"}
-
-
-def fold(text: str) -> str:
-    """Text without the differences that a file system may ignore: letter case and the form of accents."""
-    return unicodedata.normalize("NFC", text).casefold()
 
 
 def split_named(part: str, *, loosely: bool = False) -> str | None:
@@ -55,11 +50,15 @@ def folder_key(folder: str) -> tuple[str, ...]:
     return tuple(split_named(part) or part for part in parts)
 
 
+def is_image(path: str) -> bool:
+    """Whether a name ends in an image suffix."""
+    return path[path.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
 def stem_of(path: str) -> str:
     """A file's name without an image suffix. Other dots belong to the name."""
     name = path.rpartition("/")[2]
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix.lower() in IMAGE_SUFFIXES else name
+    return name.rpartition(".")[0] if is_image(name) else name
 
 
 def file_key(path: str) -> tuple[str, ...]:

@@ -1,55 +1,108 @@
-"""Finding out which format a folder is in."""
+"""The label formats: finding out which one a folder is in, and writing a data set in one."""
 
+import re
 from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.labels.formats import coco, labelme, open_images, table, voc, yolo
+from wildlife_det.labels.formats import coco, cvat, label_studio, labelme, open_images, table, voc, yolo
 from wildlife_det.labels.formats.entries import Reading
-from wildlife_det.labels.formats.folder import Folder
+from wildlife_det.labels.formats.folder import UNREAD_SUFFIXES, Folder
+from wildlife_det.labels.samples import LabelledData, Problem
 
-FORMATS = ("yolo", "voc", "coco", "labelme", "open_images", "table")
-_FORMATS_OF_FILE = {"json": ("coco", "labelme"), "csv": ("open_images", "table"), "tsv": ("open_images", "table")}
+# In the order in which they are tried: a reader claims the files that it recognises, and later ones do not see them.
+_READERS: dict[str, tuple[Callable[..., Reading], tuple[str, ...]]] = {
+    "yolo": (yolo.read, (".txt", ".yaml", ".yml")),
+    "cvat": (cvat.read, (".xml",)),
+    "voc": (voc.read, (".xml",)),
+    "coco": (coco.read, (".json",)),
+    "label_studio": (label_studio.read, (".json",)),
+    "labelme": (labelme.read, (".json",)),
+    "open_images": (open_images.read, (".csv", ".tsv")),
+    "table": (table.read, (".csv", ".tsv")),
+}
+FORMATS = tuple(_READERS)
+WRITERS = {"coco": coco.write, "yolo": yolo.write, "voc": voc.write}
+
+_EXPECTED = {
+    ".json": "COCO (with the keys images, annotations and categories), Label Studio's tasks, or LabelMe's shapes",
+    ".xml": "Pascal VOC (an <annotation> for each image) or CVAT (<annotations>)",
+    **dict.fromkeys((".csv", ".tsv"), f"a header with {table.COLUMNS_NEEDED}"),
+    **dict.fromkeys(UNREAD_SUFFIXES, "an export as COCO, YOLO, Pascal VOC, CVAT, Label Studio, LabelMe or CSV"),
+    ".txt": "YOLO, with a file for each image that has the image's name",
+}
+_NOT_LABELS = re.compile(rf"{yolo.NOT_ROWS.pattern}|.*\.aux\.xml")
 
 
-def read_labels(folder: Folder, wanted: str, *, classes: Collection[str] = ()) -> tuple[str, Reading]:
+def write_data_set(data: LabelledData, folder: Path, label_format: str) -> None:
+    """Write labels in one of the ``WRITERS``' formats, with copies of the images. May raise ``OSError``."""
+    WRITERS[label_format](data, folder)
+
+
+def read_labels(
+    folder: Folder, wanted: str, *, classes: Collection[str] = (), with_others: bool = False
+) -> tuple[str, Reading]:
     """The folder's format and what it holds.
 
     Args:
         folder: The data folder.
         wanted: One of ``FORMATS``, or ``auto``.
         classes: The user's choice, for Open Images, which labels each image for some classes only.
+        with_others: Find the images that are labelled in another format, even where one format is wanted.
     """
-    readers: dict[str, Callable[[Folder], Reading]] = {
-        "yolo": yolo.read,
-        "voc": voc.read,
-        "coco": coco.read,
-        "labelme": labelme.read,
-        "open_images": lambda folder: open_images.read(folder, classes),
-        "table": table.read,
-    }
-    if wanted == "auto" and folder.only is not None:
-        named = _FORMATS_OF_FILE.get(folder.only.rpartition(".")[2].lower(), ("yolo",))
-        readers = {name: readers[name] for name in named}
-    readings = {name: read(folder) for name, read in readers.items() if wanted in ("auto", name)}
-    found = [name for name, reading in readings.items() if any(entry.boxes for entry in reading.entries)]
-    if len(found) > 1:
-        examples = [
-            f"{name} ({next(entry.source for entry in readings[name].entries if entry.boxes)})" for name in found
-        ]
-        choices = " or ".join(f"data.format={name}" for name in found)
-        raise UserError(f"{folder.root} can be read as {' and as '.join(examples)}. Choose with {choices}.")
-    found = found or [name for name, reading in readings.items() if reading.failure]
-    found = found or [
-        name for name, reading in readings.items() if any(not entry.has_bad_rows for entry in reading.entries)
+    readings = {}
+    for name in sorted(FORMATS, key=lambda name: name != wanted):
+        read, suffixes = _READERS[name]
+        fits_file = folder.only is None or folder.only.lower().endswith(suffixes)
+        if name == wanted or (fits_file and (with_others or wanted == "auto")):
+            readings[name] = (partial(read, classes=classes) if name == "open_images" else read)(folder)
+    candidates = readings if wanted == "auto" else {wanted: readings[wanted]}
+    if (name := _choose(candidates, folder)) is None:
+        raise _no_labels(candidates, folder, wanted)
+    reading = readings.pop(name)
+    if reading.failure:
+        raise UserError(f"Cannot read {folder.root}/{reading.failure}")
+    others = (entry for other in readings.values() for entry in other.entries)
+    reading.other_formats = [entry for entry in others if entry.boxes or entry.has_bad_rows]
+    if wanted == "auto" and (unused := next((entry for entry in reading.other_formats if entry.boxes), None)):
+        reading.report(
+            "labelled_twice", unused.source, None, f"it is passed over for the {name} labels; data.format chooses"
+        )
+    reading.not_understood = _not_understood(folder, _READERS[name][1])
+    return name, reading
+
+
+def _choose(readings: dict[str, Reading], folder: Folder) -> str | None:
+    """The one format with boxes; else one whose file is damaged; else one that labels images as empty."""
+    boxed = {name: entry for name, reading in readings.items() for entry in reading.entries[::-1] if entry.boxes}
+    # An export is often kept beside the labels that were made from it.
+    boxed = {name: entry for name, entry in boxed.items() if name not in ("cvat", "label_studio")} or boxed
+    if len(boxed) > 1:
+        examples = " and as ".join(f"{name} ({entry.source})" for name, entry in boxed.items())
+        choices = " or ".join(f"data.format={name}" for name in boxed)
+        raise UserError(f"{folder.root} can be read as {examples}. Choose with {choices}.")
+    failed = (name for name, reading in readings.items() if reading.failure)
+    empty = (name for name, reading in readings.items() if not all(entry.has_bad_rows for entry in reading.entries))
+    return next(iter(boxed), None) or next(failed, None) or next(empty, None)
+
+
+def _not_understood(folder: Folder, suffixes: Collection[str]) -> list[Problem]:
+    return [
+        Problem("unreadable_label", file, None, f"it is not understood. Expected {expected}")
+        for suffix, expected in _EXPECTED.items()
+        if suffix in suffixes
+        for file in folder.files(suffix)
+        if not _NOT_LABELS.fullmatch(file.rpartition("/")[2].lower()) and "imagesets/" not in file.lower()
     ]
-    if found and readings[found[0]].failure:
-        raise UserError(f"Cannot read {folder.root}/{readings[found[0]].failure}")
-    if found:
-        return found[0], readings[found[0]]
+
+
+def _no_labels(readings: dict[str, Reading], folder: Folder, wanted: str) -> UserError:
     if problems := [problem for reading in readings.values() for problem in reading.problems]:
-        raise UserError(f"No label in {folder.root} can be read. The first fault: {problems[0]}.")
-    kinds = "YOLO, Pascal VOC, COCO, LabelMe or CSV" if wanted == "auto" else wanted
-    raise UserError(
-        f"Found {len(folder.images)} images and no {kinds} labels for them in {folder.root}. "
-        "Give data.root= the folder that holds both the images and their labels."
-    )
+        return UserError(f"No label in {folder.root} can be read. The first fault: {problems[0]}.")
+    found = f"Found {len(folder.images)} images and no {'' if wanted == 'auto' else f'{wanted} '}labels for them"
+    suffixes = [Path(folder.only).suffix.lower()] if folder.only else _EXPECTED
+    if folder.images and wanted == "auto" and (problems := _not_understood(folder, suffixes)):
+        return UserError(f"{found} in {folder.root}. {problems[0]}.")
+    fix = "Give data.root= the folder that holds both the images and their labels"
+    return UserError(f"{found} in {folder.root}. {fix}{'' if wanted == 'auto' else ', or leave data.format out'}.")

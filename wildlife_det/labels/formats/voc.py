@@ -1,23 +1,35 @@
 """Pascal VOC: an XML file for each image, with boxes in pixels, and splits in ``ImageSets``."""
 
+import math
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from xml.etree.ElementTree import Element, ParseError
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from defusedxml import ElementTree
-
-from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
+from wildlife_det.io.files import printable
+from wildlife_det.io.names import clean_name
+from wildlife_det.io.numbers import parse_number
+from wildlife_det.io.tables import UnreadableFileError
+from wildlife_det.labels.formats.copying import boxes_of, copy_images, distinct_names, write_label_file
+from wildlife_det.labels.formats.entries import Box, Entry, Reading
 from wildlife_det.labels.formats.folder import Folder
 from wildlife_det.labels.formats.parsing import (
-    clean_name,
+    Corners,
+    around,
+    centred,
     is_set,
     lines_of,
-    number,
-    open_label_file,
     read_text,
+    read_xml,
     stated_size,
 )
 from wildlife_det.labels.formats.paths import parent_of, split_named
-from wildlife_det.labels.formats.yolo import read_image_list
+from wildlife_det.labels.samples import UNSPLIT, LabelledData
+
+_CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
+_NOT_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
 
 def read(folder: Folder) -> Reading:
@@ -25,53 +37,91 @@ def read(folder: Folder) -> Reading:
     reading = Reading()
     for file in folder.files(".xml"):
         try:
-            _read_file(folder, file, reading)
-        except LabelFileError as error:
+            text, root = read_xml(folder.path(file))
+        except UnreadableFileError as error:
             reading.unreadable(file, error)
+        else:
+            if root.tag != "annotation":
+                continue
+            reading.entries.append(_entry(text, root, file, reading))
+        folder.claimed.add(file)
     if reading.entries:
         _read_image_sets(folder, reading)
         _read_class_order(folder, reading)
     return reading
 
 
-def _read_file(folder: Folder, file: str, reading: Reading) -> None:
-    with open_label_file(folder.path(file)) as stream:
-        content = stream.read()
-    try:
-        root = ElementTree.fromstring(content.lstrip())
-    except ParseError as error:
-        raise LabelFileError(f"it is not valid XML ({str(error).partition(':')[0]})", error.position[0]) from error
-    except (ValueError, LookupError) as error:
-        raise LabelFileError(
-            "it declares XML entities or an encoding that is not read. Save it as plain UTF-8"
-        ) from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    if root.tag != "annotation":
-        return
+def write(data: LabelledData, folder: Path) -> None:
+    """Write ``JPEGImages/``, ``Annotations/``, ``ImageSets/Main/<split>.txt`` and the class order in ``labels.txt``."""
+    names = distinct_names([sample for samples in data.splits.values() for sample in samples])
+    for split, samples in data.splits.items():
+        listed = []
+        for sample, name in copy_images(samples, names, folder / "JPEGImages"):
+            root = Element("annotation")
+            size = {"width": sample.width, "height": sample.height, "depth": 3}
+            _add(root, {"filename": name.rpartition("/")[2], "size": size})
+            for label, corners, ignored in boxes_of(sample):
+                box = dict(
+                    zip(_CORNER_TAGS, (f"{value:.3f}".rstrip("0").rstrip(".") for value in corners), strict=True)
+                )
+                facts = {"name": data.class_names[label], "pose": "Unspecified", "truncated": 0}
+                _add(root, {"object": {**facts, "difficult": int(ignored), "bndbox": box}})
+            ElementTree.indent(root)
+            stem = name.rpartition(".")[0]
+            write_label_file(folder / "Annotations" / f"{stem}.xml", ElementTree.tostring(root, "unicode") + "\n")
+            listed.append(f"{stem}\n")
+        if split != UNSPLIT:
+            write_label_file(folder / "ImageSets" / "Main" / f"{split}.txt", "".join(listed))
+    write_label_file(folder / "labels.txt", "".join(f"{name}\n" for name in data.class_names))
+
+
+def _add(parent: Element, children: Mapping[str, object]) -> None:
+    for tag, value in children.items():
+        child = ElementTree.SubElement(parent, tag)
+        if isinstance(value, dict):
+            _add(child, value)
+        else:
+            child.text = _NOT_XML.sub("?", printable(str(value)))
+
+
+def _entry(text: str, root: Element, file: str, reading: Reading) -> Entry:
     size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
     entry = Entry(file, file, alias=(root.findtext("filename") or "").strip(), size=size)
-    reading.entries.append(entry)
-    objects = root.findall("object")
-    for item, line in zip(objects, lines_of(r"(?i)<object[\s>]", content.decode("latin-1"), len(objects)), strict=True):
+    objects = list(root.iter("object"))
+    if not objects and any(element.tag.endswith("bndbox") for element in root.iter()):
+        reading.bad_row(entry, None, "its boxes are not inside <object> elements")
+    for item, line in zip(objects, lines_of(r"(?i)<object[\s>]", text, len(objects)), strict=True):
+        if is_set(item.findtext("deleted")):
+            continue
+        name, ignored = clean_name(item.findtext("name")), is_set(item.findtext("difficult"))
         try:
-            ignored = is_set(item.findtext("difficult"))
-            entry.boxes.append(Box(clean_name(item.findtext("name")), _corners(item), file, line, ignored=ignored))
+            entry.boxes += [Box(name, box, file, line, ignored=ignored, degrees=angle) for box, angle in _shapes(item)]
         except ValueError as error:
             reading.bad_row(entry, line, error)
+    return entry
 
 
-def _corners(item: Element) -> tuple[float, float, float, float]:
-    box = item.find("bndbox")  # the object's own, not those of its parts
-    if box is None:
-        raise ValueError("an object has no bndbox")
-    left, top, right, bottom = (number(box.findtext(tag)) for tag in ("xmin", "ymin", "xmax", "ymax"))
-    return left, top, right, bottom
+def _shapes(item: Element) -> Iterator[tuple[Corners, float]]:
+    """The corners and the rotation in degrees of an object's own boxes, not those of its parts."""
+    if (rotated := item.find("robndbox")) is not None:  # roLabelImg
+        *box, radians = (parse_number(rotated.findtext(tag)) for tag in ("cx", "cy", "w", "h", "angle"))
+        yield centred(*box), math.degrees(radians)
+    elif boxes := item.findall("bndbox"):
+        degrees = item.findtext("attributes/attribute[name='rotation']/value") or item.findtext("rotation")  # CVAT
+        for upright in boxes:
+            left, top, right, bottom = (parse_number(upright.findtext(tag)) for tag in _CORNER_TAGS)
+            yield (left, top, right, bottom), parse_number(degrees or 0)
+    else:
+        values = item.findall("polygon//*")
+        xs, ys = ([parse_number(value.text) for value in values if value.tag.startswith(axis)] for axis in "xy")
+        if len(xs) != len(ys) or len(xs) < 3:
+            raise ValueError("an object has no bndbox, robndbox or polygon")
+        yield around(xs, ys), 0
 
 
 def _read_class_order(folder: Folder, reading: Reading) -> None:
     """Take the order of ``labels.txt``, where there is one that lists every class in use."""
-    with suppress(LabelFileError):
+    with suppress(UnreadableFileError):
         names = [*filter(None, map(clean_name, read_text(folder.path("labels.txt")).split("\n")))]
         if {box.name for entry in reading.entries for box in entry.boxes} <= {"", *names}:
             reading.class_names = [name for name in names if not name.startswith("_")]
@@ -85,7 +135,7 @@ def _read_image_sets(folder: Folder, reading: Reading) -> None:
         if not place.endswith(("imagesets/main", "imagesets")) or not name.isalpha():
             continue
         if split := "train" if name == "trainval" and f"{place}/train.txt" not in files else split_named(name):
-            read_image_list(folder, file, split, reading, under=f"{file[: lower.rindex('imagesets')]}JPEGImages/")
+            reading.add_image_list(folder, file, split, under=f"{file[: lower.rindex('imagesets')]}JPEGImages/")
     held_out = {image for split, _, image in reading.split_lists if split == "val"}
     reading.split_lists = [
         (split, file, image)

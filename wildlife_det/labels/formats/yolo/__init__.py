@@ -1,19 +1,21 @@
 """YOLO: a text file for each image, with a box or a polygon on each row, in fractions of the image."""
 
-import os
+import logging
 import re
-from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import yaml
 
-from wildlife_det.labels.formats.entries import Box, Entry, LabelFileError, Reading
+from wildlife_det.labels.formats.copying import boxes_of, copy_images, distinct_names, split_folder, write_label_file
+from wildlife_det.labels.formats.entries import Reading
 from wildlife_det.labels.formats.folder import Folder
-from wildlife_det.labels.formats.parsing import around, clean_name, number, read_text
-from wildlife_det.labels.formats.paths import fold, parent_of, split_named
+from wildlife_det.labels.formats.yolo.rows import read_rows
+from wildlife_det.labels.formats.yolo.settings import NAME_FILE, read_settings
+from wildlife_det.labels.samples import UNSPLIT, LabelledData
 
-_NAME_FILE = re.compile(r"(_?classes|labels|(class|obj)[_.]?names)\.txt|.*\.(names|labels)")
-_NOT_LABELS = re.compile(r"(readme|licen[cs]e|notes?|requirements)\b.*")
+NOT_ROWS = re.compile(rf"(readme|licen[cs]e|notes?|requirements)\b.*|{NAME_FILE.pattern}")
+
+logger = logging.getLogger(__name__)
 
 
 def read(folder: Folder) -> Reading:
@@ -22,19 +24,10 @@ def read(folder: Folder) -> Reading:
     files = [file for file in folder.files(".txt") if "imagesets/" not in file.lower()]
     if not any(map(folder.has_namesake, files)):
         return reading
-    name_files = [file for file in folder.files(".names", ".labels") + files if _NAME_FILE.fullmatch(_name(file))]
-    exports = _exports(folder, reading)
-    declared = {source: names for source, settings in exports.items() if (names := _declared_names(settings))}
-    homes = {source: _home(source, folder) for source in exports}
-    outside = [file for file in name_files if not any(file.startswith(homes[source]) for source in declared)]
-    if listed := _listed_names(folder, outside, reading):
-        declared[outside[0]] = listed
-    names = _agreed_names(declared, reading)
-    lists = _read_split_lists(folder, reading, exports, files)
-    posed = tuple(homes[source] for source, settings in exports.items() if "kpt_shape" in settings)
-    for file in files:
-        if folder.has_namesake(file) or not (file in lists or file in name_files or _NOT_LABELS.fullmatch(_name(file))):
-            _read_rows(folder, file, names, reading, keypoints=file.startswith(posed))
+    names, lists, posed = read_settings(folder, files, reading)
+    others = {file for file in files if file in lists or NOT_ROWS.fullmatch(file.rpartition("/")[2].lower())}
+    row_files = [file for file in files if file not in others or folder.has_namesake(file)]
+    read_rows(folder, row_files, names, reading, posed=posed)
     if not names and (used := {int(box.name) for entry in reading.entries for box in entry.boxes}):
         names = {index: str(index) for index in sorted(used)}
         reading.report("class_names", "data.yaml", None, "neither it nor classes.txt is there; classes go by number")
@@ -42,151 +35,19 @@ def read(folder: Folder) -> Reading:
     return reading
 
 
-def _name(file: str) -> str:
-    return file.rpartition("/")[2].lower()
-
-
-def _exports(folder: Folder, reading: Reading) -> dict[str, dict[str, Any]]:
-    """The settings in each YAML file of a data set, the topmost first. One above the folder lends its names only."""
-    files = sorted(folder.files(".yaml", ".yml"), key=lambda file: (file.count("/"), _name(file) != "data.yaml"))
-    above = [file for file in ("../data.yaml", "../../data.yaml") if os.path.isfile(folder.path(file))]  # noqa: PTH113
-    has_list = any(_NAME_FILE.fullmatch(_name(file)) for file in folder.files(".txt", ".names", ".labels"))
-    exports: dict[str, dict[str, Any]] = {}
-    for file in files + ([] if has_list else above):
-        if exports and file not in files:
-            break
-        text = ""
-        try:
-            settings = _parse_settings(text := read_text(folder.path(file)))
-        except LabelFileError as error:
-            if not exports or _name(file) == "data.yaml" or "names:" in text.lower():
-                reading.fail(file, error)
-            continue
-        if "names" in settings or ("train" in settings and not exports):
-            exports[file] = settings if file in files else {"names": settings.get("names")}
-    return exports
-
-
-def _parse_settings(text: str) -> dict[str, Any]:
-    try:
-        content = yaml.load(text, yaml.BaseLoader)  # all text: a class may be called "no"
-    except (yaml.YAMLError, RecursionError) as error:
-        line = error.problem_mark.line + 1 if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark else None
-        raise LabelFileError("it is not valid YAML. Correct or remove it", line) from error
-    return {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
-
-
-def _home(source: str, folder: Folder) -> str:
-    """The start of the paths that a YAML file speaks for: its own folder if that holds images, or else all."""
-    home = f"{parent_of(source)}/"
-    return home if any(f"{name}/".startswith(home) for name in folder.image_folders) and home != "/" else ""
-
-
-def _agreed_names(declared: dict[str, dict[int, str]], reading: Reading) -> dict[int, str]:
-    """The names that every file gives. Rows hold only numbers, so two sets of names cannot be read as one."""
-    first, names = next(iter(declared.items()), ("", {}))
-    for file, others in declared.items():
-        if others.keys() != names.keys() or any(fold(others[index]) != fold(names[index]) for index in names):
-            reason = f"its classes differ from those in {first}. Make them agree, or give data.root= one of the two"
-            reading.fail(file, LabelFileError(reason))
-    return names
-
-
-def _declared_names(settings: dict[str, Any]) -> dict[int, str]:
-    names = settings.get("names")
-    pairs = names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else [])
-    return {int(index): clean_name(name) for index, name in pairs if str(index).isdecimal() and isinstance(name, str)}
-
-
-def _listed_names(folder: Folder, files: list[str], reading: Reading) -> dict[int, str]:
-    """Names from ``classes.txt``. A labelling tool leaves one in each folder, and a later one may be longer."""
-    longest: list[str] = []
-    for file in files:
-        try:
-            names = list(filter(None, map(clean_name, read_text(folder.path(file)).split("\n"))))
-        except LabelFileError as error:
-            reading.fail(file, error)
-            continue
-        if any(fold(one) != fold(other) for one, other in zip(names, longest, strict=False)):
-            reading.fail(file, LabelFileError(f"its classes differ from those in {files[0]}. Make them agree"))
-        longest = max(longest, names, key=len)
-    return dict(enumerate(longest))
-
-
-def _read_split_lists(
-    folder: Folder, reading: Reading, exports: dict[str, dict[str, Any]], files: list[str]
-) -> set[str]:
-    """Fill in ``split_lists``, and return the text files that are lists of images."""
-    plain = [file for file in files if _name(file)[:-4].isalpha() and not folder.has_namesake(file)]
-    lists = {file: named for file in plain if (named := split_named(_name(file)))}
-    firsts = {parent_of(source): source for source in reversed(exports)}  # others in a folder are other folds of it
-    for source in (source for source in exports if source in firsts.values()):
-        places = list(_places(exports[source]))
-        if len(firsts) > 1 and not places:
-            reading.unlisted.append(_home(source, folder))
-        for split, place in places:
-            if len(firsts) > 1 and split == "val" and ("train", place) in places:
-                continue
-            if place.lower().endswith(".txt"):
-                name = _name(place.replace("\\", "/"))
-                named_so = [file for file in files if _name(file) == name and file.startswith(_home(source, folder))]
-                lists |= {file: split for file in named_so if file not in lists}
-            else:
-                reading.split_lists.append((split, source, f"{place}/"))
-    for file, split in lists.items():
-        read_image_list(folder, file, split, reading)
-    return set(lists)
-
-
-def _places(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if split := split_named(key):
-            places = value if isinstance(value, list) else [value]
-            yield from ((split, place) for place in places if isinstance(place, str) and place not in ("", "null", "~"))
-
-
-def read_image_list(folder: Folder, file: str, split: str, reading: Reading, *, under: str = "") -> None:
-    """Add the images that a text file lists, one a line, to a split."""
-    try:
-        rows = filter(None, map(str.strip, read_text(folder.path(file)).split("\n")))
-    except LabelFileError as error:
-        reading.fail(file, error)
-    else:
-        reading.split_lists += [(split, file, under + row) for row in rows]
-
-
-def _read_rows(folder: Folder, file: str, names: dict[int, str], reading: Reading, *, keypoints: bool) -> None:
-    try:
-        text = read_text(folder.path(file))
-    except LabelFileError as error:
-        reading.unreadable(file, error)
-        return
-    entry = Entry(file, file)
-    reading.entries.append(entry)
-    for line, row in enumerate(text.split("\n"), 1):
-        cells = row.partition("#")[0].replace(";", " ").replace(", ", " ").split()
-        cells = cells[0].split(",") if len(cells) == 1 else cells
-        if any(cells):
-            try:
-                index, *values = map(number, cells)
-                corners = _corners(values[:4] if keypoints else values)
-                entry.boxes.append(Box(_class_name(index, names), corners, file, line, relative=True))
-            except ValueError as error:
-                reading.bad_row(entry, line, error)
-
-
-def _class_name(index: float, names: dict[int, str]) -> str:
-    if not index.is_integer() or index < 0 or (names and index not in names):
-        raise ValueError(f"there is no class {index:g}" + (f" among the {len(names)} named" if names else ""))
-    return names[int(index)] if names else str(int(index))
-
-
-def _corners(values: list[float]) -> tuple[float, float, float, float]:
-    if len(values) != 4 and (len(values) < 6 or len(values) % 2):
-        raise ValueError(f"it has {len(values) + 1} values, not a class with a box (4) or a polygon (6, 8, ...)")
-    if max(values) > 2:
-        raise ValueError(f"{max(values):g} is not a fraction of the image, as YOLO needs")
-    if len(values) > 4:
-        return around(values[::2], values[1::2])
-    x, y, width, height = values
-    return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+def write(data: LabelledData, folder: Path) -> None:
+    """Write ``data.yaml``, ``images/<split>/`` and ``labels/<split>/``. YOLO cannot mark crowd or difficult boxes."""
+    for split, samples in data.splits.items():
+        for sample, name in copy_images(samples, distinct_names(samples), split_folder(folder / "images", split)):
+            rows = [
+                f"{label} {(left + right) / 2 / sample.width:.8f} {(top + bottom) / 2 / sample.height:.8f} "
+                f"{(right - left) / sample.width:.8f} {(bottom - top) / sample.height:.8f}\n"
+                for label, (left, top, right, bottom), ignored in boxes_of(sample)
+                if not ignored
+            ]
+            write_label_file((split_folder(folder / "labels", split) / name).with_suffix(".txt"), "".join(rows))
+    places = {split: f"images/{split}" for split in data.splits if split != UNSPLIT}
+    settings = {**places, "nc": len(data.class_names), "names": dict(enumerate(data.class_names))}
+    write_label_file(folder / "data.yaml", yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+    if ignored := sum(int(sample.ignored.sum()) for samples in data.splits.values() for sample in samples):
+        logger.warning(f"YOLO cannot mark crowd or difficult boxes, so {ignored} are left out. COCO and VOC keep them.")

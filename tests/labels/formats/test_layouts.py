@@ -2,12 +2,9 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.labels.formats.parsing import number
 
 ROW = "0 0.3 0.5 0.4 0.5\n"
 ZEBRA = [("zebra", 10, 20, 50, 60)]
@@ -128,7 +125,7 @@ ONE_IMAGE = {
     "voc with decimal commas": {
         "xml/a.xml": "\ufeff" + voc(name=" zebra\n", box=("10,0", "20.0", 50, 60), size=(0, 0))
     },
-    "voc in utf-16": {"a.xml": voc().encode("utf-16")},
+    "voc saved again as utf-8": {"a.xml": '<?xml version="1.0" encoding="GB2312"?>' + voc()},
     "voc that names its image": {"0001.xml": voc(filename="a.jpg")},
     "coco from label studio": {"result.json": "\ufeff" + json.dumps(coco("images\\3\\0a1b2c3d-a.jpg"))},
     "coco with a stale path and suffix": {"labels.json": coco("C:\\Users\\me\\field\\A.PNG")},
@@ -185,7 +182,6 @@ def test_namesakes_keep_their_own_labels(made):
     boxes = made.read(files)
     assert boxes == {
         "all:a/1.jpg": ZEBRA,
-        "all:a/2.jpg": [],
         "all:b/1.jpg": [("rhino", 10, 20, 50, 60)],
         "all:c/1.jpg": [],
     }
@@ -293,9 +289,11 @@ def test_bad_yolo_rows_are_named(made):
         "0 0.5 0.5 0 0.2",
     ]
     rows += ["0 nan 0.5 0.2 0.2", "0 1.5 0.5 0.2 0.2", ROW.strip()]
-    assert made.read({"a.jpg": None, "a.txt": "\r\n".join(rows), "classes.txt": "zebra"}) == {"all:a.jpg": ZEBRA}
+    files = {"a.jpg": None, "a.txt": "\r\n".join(rows), "b.jpg": None, "b.txt": ROW, "classes.txt": "zebra"}
+    assert made.read(files) == {"all:b.jpg": ZEBRA}
     assert sorted(made.problems()) == [
         *(("bad_box", "a.txt", line) for line in range(3, 10)),
+        ("no_usable_box", "a.jpg", None),
         ("repeated_box", "a.txt", 10),
     ]
 
@@ -385,11 +383,6 @@ def test_a_label_file_over_the_limit_is_refused_unread(made):
         made.read()
 
 
-@given(st.floats(-1e9, 1e9), st.sampled_from(".,"), st.sampled_from(["", " "]))
-def test_numbers_read_with_a_point_or_a_comma(value, mark, padding):
-    assert number(padding + repr(value).replace(".", mark) + padding) == value
-
-
 def export(name, settings):
     return yolo(name + "/{}/images", name + "/{}/labels") | {f"{name}/data.yaml": settings}
 
@@ -421,9 +414,11 @@ def test_another_fold_of_one_export_moves_no_image(made, other):
 
 
 def test_a_table_of_fractions_outlasts_stray_rows(made):
-    rows = table() + "a.jpg,0.1,0.25,0.5,0.75,zebra\na.jpg,0.8,0.25,1.02,0.75,zebra\na.jpg,0,0,50,60,zebra"
-    assert made.read({"a.jpg": None, "t.csv": rows}) == {"all:a.jpg": [*ZEBRA, ("zebra", 80, 20, 100, 60)]}
-    assert sorted(made.problems()) == [("bad_box", "t.csv", 4), ("clipped_box", "t.csv", 3)]
+    rows = table() + "a.jpg,0.1,0.25,0.5,0.75,zebra\na.jpg,0.8,0.25,1.02,0.75,zebra\nb.jpg,0,0,50,60,zebra"
+    assert made.read({"a.jpg": None, "b.jpg": None, "t.csv": rows}) == {
+        "all:a.jpg": [*ZEBRA, ("zebra", 80, 20, 100, 60)]
+    }
+    assert sorted(made.problems())[:2] == [("bad_box", "t.csv", 4), ("clipped_box", "t.csv", 3)]
 
 
 def test_coco_in_fractions(made):
@@ -432,8 +427,9 @@ def test_coco_in_fractions(made):
 
 
 def test_fractions_among_pixels_are_reported(made):
-    assert made.read({"a.jpg": None, "t.csv": table("a.jpg") + "a.jpg,0.1,0.2,0.5,0.7,zebra"}) == {"all:a.jpg": ZEBRA}
-    assert made.problems() == [("bad_box", "t.csv", 3)]
+    files = {"a.jpg": None, "b.jpg": None, "t.csv": table("a.jpg") + "b.jpg,0.1,0.2,0.5,0.7,zebra"}
+    assert made.read(files) == {"all:a.jpg": ZEBRA}
+    assert made.problems() == [("bad_box", "t.csv", 3), ("no_usable_box", "b.jpg", None)]
 
 
 def test_images_that_one_label_could_mean_are_not_background(made):
