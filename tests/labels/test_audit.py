@@ -24,7 +24,8 @@ def test_audit_reports_everything_and_writes_nothing_into_the_data(cli, made):
     files |= dict.fromkeys(
         ["train/copy.txt", "val/first.txt", "val/p_640_0.txt", "train/=broken.txt", "=orphan.txt"], ROW
     )
-    files |= {"train/p_0_0.txt": f"1{ROW[1:]}0 1 2", "train/empty.txt": "", "classes.txt": "zebra\nZebra\n$\\x$"}
+    files |= {"train/half.jpg": None, "train/half.txt": f"{ROW}0 1 2"}
+    files |= {"train/p_0_0.txt": f"1{ROW[1:]}", "train/empty.txt": "", "classes.txt": "zebra\nZebra\n$\\x$"}
     root = made.write(files)
     before = snapshot(root)
     out = cli("audit", f"data.root={root}", "output=out").out
@@ -34,12 +35,12 @@ def test_audit_reports_everything_and_writes_nothing_into_the_data(cli, made):
     assert train["per_class"]["Zebra"] == {"images": 1, "boxes": 1}
     assert report["box_sizes"]["median"] == pytest.approx(40 * 320 / 100)
     assert report["problem_counts"] == dict.fromkeys(
-        ["bad_box", "orphan_label", "missing_label", "unreadable_image"], 1
+        ["bad_box", "no_usable_box", "orphan_label", "missing_label", "unreadable_image"], 1
     )
     assert report["similar_class_names"] == [["zebra", "Zebra"]]
     assert [image["file"] for image in report["leaks"][0]["images"]] == ["train/copy.jpg", "val/first.jpg"]
     assert report["shared_groups"][0]["reason"] == "tiles of p"
-    assert "train/p_0_0.txt, line 2" in out
+    assert "train/half.txt, line 2" in out
     assert out.strip().endswith("image_size=320 'model.levels=[3,4,5]' data.split_ratio=9:1")
     assert "'=orphan.txt" in [
         row["file"] for row in csv.DictReader(Path("out/problems.csv").read_text("utf-8-sig").splitlines())
