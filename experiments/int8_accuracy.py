@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wildlife_det import export_model
-from wildlife_det.export.inputs import drawn_squares
+from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.inference.backends import Backend, open_backend
 
 RESULTS = Path(__file__).with_suffix(".md")
@@ -31,7 +31,7 @@ input, over rounds in which the exports take turns. OpenVINO computes fp16 in bf
 
 def latencies(backends: list[Backend]) -> list[float]:
     """In milliseconds."""
-    square, times = drawn_squares(backends[0].info.image_size, 1), [[] for _ in backends]
+    square, times = generated_inputs(backends[0].info.image_size, 1), [[] for _ in backends]
     for _ in range(5):
         for backend, taken in zip(backends, times, strict=True):
             for _ in range(30):

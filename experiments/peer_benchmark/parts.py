@@ -12,7 +12,7 @@ import pandas as pd
 from workshop import PRESETS, Workshop
 
 import wildlife_det
-from wildlife_det.export.inputs import drawn_squares
+from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
 from wildlife_det.runs.folder import read_run
 
@@ -33,7 +33,7 @@ def latency(workshop: Workshop) -> Rows:
     for _ in range(1 if workshop.options.quick else 3):
         for row in rows:
             session = runtime.InferenceSession(row["weights"], providers=["CPUExecutionProvider"])
-            image = drawn_squares(row["size"], 1)
+            image = generated_inputs(row["size"], 1)
             if row["side"] == "peer":
                 image = np.ascontiguousarray(image.transpose(0, 3, 1, 2), np.float32) / 255
             times = []

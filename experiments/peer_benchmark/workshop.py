@@ -23,7 +23,7 @@ import torch
 import wildlife_det
 from wildlife_det.config.composition import resolve_config
 from wildlife_det.config.groups import CONFIG_FOLDER
-from wildlife_det.export.inputs import drawn_squares
+from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.export.tracing import trace
 from wildlife_det.labels.loading import load_data
 from wildlife_det.models.detector import to_input
@@ -88,7 +88,7 @@ class Workshop:
                 if isinstance(layer, torch.nn.BatchNorm2d):
                     layer.momentum = 1.0
             with torch.no_grad():  # real statistics, or the activations fade into slow subnormal numbers
-                detector.train()(to_input(torch.tensor(drawn_squares(size, 2))))
+                detector.train()(to_input(torch.tensor(generated_inputs(size, 2))))
             folder.mkdir()
             (folder / "model.onnx").write_bytes(trace(detector, size).SerializeToString())
 

@@ -56,8 +56,8 @@ def test_letterbox_maps_pixels_and_boxes_alike(width, height, window):
     box = np.array([[width // 4, height // 4, width // 4 * 3, height // 4 * 3]], np.float32)
     pixels = np.zeros((height, width, 3), np.uint8)
     pixels[height // 4 : height // 4 * 3, width // 4 : width // 4 * 3] = 255
-    square, placement = letterbox(Photo.from_array(pixels), 256, window=window)
-    rows, columns = np.nonzero(square[..., 0] > 127)
+    canvas, placement = letterbox(Photo.from_array(pixels), 256, window=window)
+    rows, columns = np.nonzero(canvas[..., 0] > 127)
     drawn = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-    assert placement.to_square(box)[0] == pytest.approx(drawn, abs=1)
-    assert placement.to_image(placement.to_square(box)) == pytest.approx(box, abs=0.01)
+    assert placement.to_input(box)[0] == pytest.approx(drawn, abs=1)
+    assert placement.to_image(placement.to_input(box)) == pytest.approx(box, abs=0.01)

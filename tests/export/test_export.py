@@ -14,7 +14,7 @@ from wildlife_det import Predictor
 from wildlife_det.export import pipeline
 from wildlife_det.export.conditioning import condition
 from wildlife_det.export.formats import FORMATS
-from wildlife_det.export.inputs import drawn_squares, squares_from
+from wildlife_det.export.inputs import generated_inputs, inputs_from
 from wildlife_det.export.parity import LIMITS, compare_outputs, disagreements
 from wildlife_det.export.quantisation import quantise
 from wildlife_det.inference.backends import open_backend
@@ -27,7 +27,7 @@ def read_parity(folder):
 
 
 def visible_files(folder):
-    return sorted(file.name for file in Path(folder).rglob("*") if file.name != ".wildlife-det-output")
+    return sorted(file.name for file in Path(folder).rglob("*") if path.name not in (OUTPUT_MARKER, ".lock"))
 
 
 def test_an_export_finds_the_same_boxes_in_photos_that_are_not_square(trained, exported, scenes):
@@ -49,9 +49,9 @@ def test_the_file_has_an_open_batch_size_no_batch_norm_and_no_path(exported):
     assert "BatchNormalization" not in {node.op_type for node in onnx.load(path).graph.node}
     for private in (Path(wildlife_det.__file__).parent, Path(sys.prefix), exported[0].parent.parent, 'File "'):
         assert str(private).encode() not in path.read_bytes()
-    squares = drawn_squares(96, 5)
-    together = import_onnxruntime().InferenceSession(path).run(["boxes", "scores"], {"images": squares})
-    for batched, single in zip(together, open_backend(path)(squares), strict=True):
+    inputs = generated_inputs(96, 5)
+    together = import_onnxruntime().InferenceSession(path).run(["boxes", "scores"], {"images": inputs})
+    for batched, single in zip(together, open_backend(path)(inputs), strict=True):
         np.testing.assert_allclose(batched, single, atol=1e-3)
 
 
@@ -85,22 +85,22 @@ def test_int8_calibrates_on_train_images_and_decodes_in_float(cli, trained, scen
 
 def test_int8_for_tensorrt_is_symmetric_and_still_agrees(trained, scenes, graph, tmp_path):
     original = open_backend(trained.weights)
-    squares = squares_from(load_data({"root": str(scenes)}).splits["train"], original.info, 8)
-    quantised = quantise(graph, squares, for_cpu=False)
+    inputs = inputs_from(load_data({"root": str(scenes)}).splits["train"], original.info, 8)
+    quantised = quantise(graph, inputs, for_cpu=False)
     tensors = {each.name: numpy_helper.to_array(each) for each in quantised.graph.initializer}
     zeros = [tensors[node.input[2]] for node in quantised.graph.node if node.op_type == "DequantizeLinear"]
     assert zeros and all(each.dtype == np.int8 and not each.any() for each in zeros)
     FORMATS["onnx"].write(quantised, original.info, tmp_path / "model.onnx", "cpu")
-    assert not disagreements(compare_outputs(original, open_backend(tmp_path), squares), LIMITS["int8"])
+    assert not disagreements(compare_outputs(original, open_backend(tmp_path), inputs), LIMITS["int8"])
 
 
 def test_conditioning_changes_the_weights_and_not_the_result(exported, graph, tmp_path):
-    original, squares = open_backend(exported[0]), drawn_squares(96, 4)
+    original, inputs = open_backend(exported[0]), generated_inputs(96, 4)
     before = {each.raw_data for each in graph.graph.initializer if len(each.dims) == 4}
-    condition(graph, squares, steps=2**20)
+    condition(graph, inputs, steps=2**20)
     assert before != {each.raw_data for each in graph.graph.initializer if len(each.dims) == 4}
     FORMATS["onnx"].write(graph, original.info, tmp_path / "model.onnx", "cpu")
-    assert not disagreements(compare_outputs(original, open_backend(tmp_path), squares), LIMITS["fp32"])
+    assert not disagreements(compare_outputs(original, open_backend(tmp_path), inputs), LIMITS["fp32"])
 
 
 def alter_last_bias(graph, size, change):

@@ -4,7 +4,7 @@ from PIL import Image
 
 from wildlife_det import UserError
 from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.export.inputs import drawn_squares, squares_from
+from wildlife_det.export.inputs import generated_inputs, inputs_from
 from wildlife_det.export.parity import LIMITS, compare_outputs, disagreements
 from wildlife_det.labels.samples import Sample
 
@@ -12,15 +12,15 @@ from wildlife_det.labels.samples import Sample
 def network(score=0.002, shift=0.0):
     """A stand-in that finds nothing at any usual threshold."""
 
-    def run(squares):
-        boxes = np.tile(np.float32([10, 10, 30, 30]) + shift, (len(squares), 80, 1))
-        return boxes, np.full((len(squares), 80, 2), score, np.float32)
+    def run(inputs):
+        boxes = np.tile(np.float32([10, 10, 30, 30]) + shift, (len(inputs), 80, 1))
+        return boxes, np.full((len(inputs), 80, 2), score, np.float32)
 
     return run
 
 
 def reasons(exported, precision):
-    return " ".join(disagreements(compare_outputs(network(), exported, drawn_squares(32, 20)), LIMITS[precision]))
+    return " ".join(disagreements(compare_outputs(network(), exported, generated_inputs(32, 20)), LIMITS[precision]))
 
 
 @pytest.mark.parametrize("precision", LIMITS)
@@ -31,12 +31,12 @@ def test_models_that_find_nothing_can_still_disagree(precision):
 
 
 def test_an_export_that_is_right_only_for_one_image_at_a_time_disagrees():
-    assert "box_error" in reasons(lambda squares: network(shift=len(squares) - 1)(squares), "fp32")
+    assert "box_error" in reasons(lambda inputs: network(shift=len(inputs) - 1)(inputs), "fp32")
 
 
 def test_weights_that_give_no_numbers_are_refused():
     with pytest.raises(UserError, match="not numbers"):
-        compare_outputs(network(score=np.nan), network(score=np.nan), drawn_squares(32, 1))
+        compare_outputs(network(score=np.nan), network(score=np.nan), generated_inputs(32, 1))
 
 
 def test_calibration_sees_the_one_animal_of_a_large_photo_and_empty_ground_too(tmp_path):
@@ -45,6 +45,6 @@ def test_calibration_sees_the_one_animal_of_a_large_photo_and_empty_ground_too(t
     Image.fromarray(pixels).save(tmp_path / "flight.png")
     boxes = np.float32([[1200, 700, 1220, 720]])
     sample = Sample(tmp_path / "flight.png", "flight.png", 1500, 1000, boxes, np.zeros(1, int), np.zeros(1, bool))
-    squares = squares_from([sample], ModelInfo(class_names=("seal",), image_size=64, tile_size=128), 4)
-    assert squares.shape == (4, 64, 64, 3)
-    assert set(squares.max(axis=(1, 2, 3))) == {0, 255}
+    inputs = inputs_from([sample], ModelInfo(class_names=("seal",), image_size=64, tile_size=128), 4)
+    assert inputs.shape == (4, 64, 64, 3)
+    assert set(inputs.max(axis=(1, 2, 3))) == {0, 255}

@@ -8,7 +8,7 @@ import torch
 from wildlife_det.config.composition import resolve_config
 from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.export.inputs import drawn_squares
+from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.models.detector import to_input
 from wildlife_det.weights.building import build_detector
 from wildlife_det.weights.storage import save_weights
@@ -36,7 +36,7 @@ def test_a_preset_exports(cli, scenes, preset, kind, precision):
             torch.nn.init.constant_(layer.bias, 1)  # random networks are chaotic without this
             torch.nn.init.constant_(layer.weight, 0.5)
     with torch.no_grad():  # with real statistics, the output depends on the input
-        detector(to_input(torch.tensor(drawn_squares(128, 8))))
+        detector(to_input(torch.tensor(generated_inputs(128, 8))))
     info = ModelInfo(class_names=("a", "b", "c"), image_size=128, model=model)
     save_weights(Path("random.safetensors"), detector.state_dict(), info)
 

@@ -20,11 +20,11 @@ model, photos = sys.argv[1:]
 predict(f"weights={model}", f"source={photos}")
 assert "torch" not in sys.modules
 
-from wildlife_det.export.inputs import drawn_squares
+from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.export.quantisation import quantise
 
 info = Predictor(model).info
-graph = quantise(onnx.load(model), drawn_squares(info.image_size, 2), for_cpu=True)
+graph = quantise(onnx.load(model), generated_inputs(info.image_size, 2), for_cpu=True)
 FORMATS["openvino"].write(graph, info, Path("model.xml"), "cpu")
 predict("weights=model.xml", f"source={photos}")
 assert not sys.modules.get("openvino_telemetry") and "nncf" not in sys.modules

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from dataclasses import replace
 from enum import IntEnum
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,9 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from wildlife_det.export.inputs import drawn_squares
+from wildlife_det import UserError
+from wildlife_det.export.formats import FORMATS
+from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.inference.backends import open_backend
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
 from wildlife_det.inference.backends.tensorrt import shared_logger
@@ -48,7 +51,7 @@ def stand_in(monkeypatch):
     tensorrt = Mock(__version__="10.3.0", NetworkDefinitionCreationFlag=SimpleNamespace(STRONGLY_TYPED=1))
     parse = tensorrt.OnnxParser().parse
     tensorrt.Builder().build_serialized_network = lambda network, _: (
-        f"{network.name}\0".encode() + parse.call_args[0][0]
+        f"{network.name[:4095]}\0".encode() + parse.call_args[0][0]
     )
     tensorrt.Runtime().deserialize_cuda_engine = lambda content: Engine(content) if content else None
     memory, done = [], (Status.cudaSuccess,)
@@ -69,10 +72,22 @@ def stand_in(monkeypatch):
 
 def test_an_engine_keeps_its_facts_and_takes_a_batch_over_its_limit(cli, trained, exported, graph, stand_in):
     cli("export", f"weights={trained.folder}", "format=tensorrt", "output=engine")
-    engine, reference, squares = open_backend("engine"), open_backend(exported[0]), drawn_squares(96, 11)
+    engine, reference, inputs = open_backend("engine"), open_backend(exported[0]), generated_inputs(96, 11)
     assert engine.info.class_names == reference.info.class_names
-    for output, expected in zip(engine(squares), reference(squares), strict=True):
+    for output, expected in zip(engine(inputs), reference(inputs), strict=True):
         np.testing.assert_allclose(output, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("classes", "files"), [(3, ["model.engine"]), (2000, ["model.engine", "model.json"])])
+def test_an_engine_keeps_any_number_of_class_names(tmp_path, exported, graph, stand_in, classes, files):
+    info = replace(open_backend(exported[0]).info, class_names=tuple(f"Żubr {number}" for number in range(classes)))
+    FORMATS["tensorrt"].write(graph, info, tmp_path / "model.engine", "auto")
+    assert sorted(path.name for path in tmp_path.iterdir()) == files
+    assert open_backend(tmp_path).info == info
+    for name in files[1:]:
+        (tmp_path / name).write_text(replace(info, class_names=info.class_names[::-1]).to_json())
+        with pytest.raises(UserError, match="Copy both files"):
+            open_backend(tmp_path)
 
 
 def test_what_tensorrt_cannot_do_is_explained(cli, scenes, stand_in):

@@ -16,19 +16,19 @@ class BlobBackend:
         self.info = ModelInfo(**{"class_names": ("fox", "frog"), "image_size": 160, "threshold": 0.5, **facts})
         self.batch_sizes = []
 
-    def __call__(self, squares):
-        self.batch_sizes.append(len(squares))
-        found = [list(self._blobs(square)) for square in squares]
-        boxes = np.zeros((len(squares), max(1, *map(len, found)), 4), np.float32)
+    def __call__(self, inputs):
+        self.batch_sizes.append(len(inputs))
+        found = [list(self._blobs(image)) for image in inputs]
+        boxes = np.zeros((len(inputs), max(1, *map(len, found)), 4), np.float32)
         scores = np.zeros((*boxes.shape[:2], 2), np.float32)
         for image, blobs in enumerate(found):
             for index, (box, label, score) in enumerate(blobs):
                 boxes[image, index], scores[image, index, label] = box, score
         return boxes, scores
 
-    def _blobs(self, square):
+    def _blobs(self, image):
         for label in (0, 1):
-            strength = cv2.subtract(square[..., label], square[..., 1 - label])
+            strength = cv2.subtract(image[..., label], image[..., 1 - label])
             for x, y, width, height, area in cv2.connectedComponentsWithStats(np.uint8(strength > 80))[2][1:]:
                 if area >= 4:
                     peak = strength[y : y + height, x : x + width].max()

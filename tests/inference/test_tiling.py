@@ -49,8 +49,8 @@ def test_a_pup_inside_or_beside_its_mother_is_kept_at_every_place(pup):
 
 def test_an_animal_scored_as_two_species_counts_once():
     class Undecided(BlobBackend):
-        def __call__(self, squares):
-            boxes, scores = super().__call__(squares)
+        def __call__(self, inputs):
+            boxes, scores = super().__call__(inputs)
             return np.hstack([boxes, boxes + 1]), np.hstack([scores, scores[..., ::-1] * 0.9])
 
     for tile_size in (None, 160):
@@ -82,9 +82,9 @@ def test_the_user_can_override_the_tiling():
 class Clutter:
     info = ModelInfo(class_names=("a", "b"), image_size=64, tile_size=64)
 
-    def __call__(self, squares):
+    def __call__(self, inputs):
         random = np.random.default_rng(0)
-        corners = random.uniform(-10, 60, (len(squares), 80, 2))
+        corners = random.uniform(-10, 60, (len(inputs), 80, 2))
         boxes = np.concatenate([corners, corners + random.uniform(4, 30, corners.shape)], axis=2)
         return boxes.astype(np.float32), (random.random(corners.shape) ** 5).astype(np.float32)
 

@@ -9,7 +9,7 @@ import pytest
 import rasterio
 from PIL import Image, ImageOps
 
-from wildlife_det.io.images import UnreadableImageError, open_image, photo_from_pillow, read_photo, read_size
+from wildlife_det.io.images import UnreadableImageError, as_photo, open_image, read_photo, read_size
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -126,7 +126,7 @@ def test_every_depth_is_turned_alike(tmp_path, turn, suffix, mode):
     (exif := image.getexif())[0x0112] = turn
     image.convert(mode).save(path := tmp_path / f"a.{suffix}", exif=exif)
     assert (pixels_of(path)[..., 0] == np.asarray(ImageOps.exif_transpose(image))).all()
-    assert (photo_from_pillow(Image.open(BytesIO(path.read_bytes()))).pixels == pixels_of(path)).all()
+    assert (as_photo(Image.open(BytesIO(path.read_bytes()))).pixels == pixels_of(path)).all()
 
 
 def test_a_tag_of_the_wrong_type_does_not_stop_the_turn(tmp_path):

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from wildlife_det.core.detections import Detections
+if TYPE_CHECKING:
+    from wildlife_det.core.detections import Detections
 
 Colour = tuple[int, int, int]
 
@@ -48,7 +50,7 @@ def draw_boxes(
     return np.asarray(image)
 
 
-def draw_detections(pixels: np.ndarray, found: Detections, *, scale: float = 1.0) -> np.ndarray:
+def draw_detections(pixels: np.ndarray, found: "Detections", *, scale: float = 1.0) -> np.ndarray:
     """Draw detections with their names and scores; ``scale`` is the size of ``pixels`` over the image's true size."""
     captions = [f"{name} {score:.2f}" for name, score in zip(found.names, found.scores, strict=True)]
     return draw_boxes(pixels, found.boxes * scale, [class_colour(label) for label in found.labels], captions)

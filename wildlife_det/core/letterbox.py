@@ -1,4 +1,4 @@
-"""The one preprocessing: fit an image into the network's square without distorting it."""
+"""The one preprocessing: fit an image into the network's input without distorting it."""
 
 from dataclasses import dataclass
 
@@ -23,37 +23,37 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where an image of ``width`` by ``height`` lies in the square: ``square = image * scale + offset``."""
+    """Where an image of ``width`` by ``height`` lies in the input: ``input = image * scale + offset``."""
 
     width: int
     height: int
     scale: tuple[float, float]
     offset: tuple[int, int]
 
-    def to_square(self, boxes: np.ndarray) -> np.ndarray:
-        """Boxes of the image, in the square."""
+    def to_input(self, boxes: np.ndarray) -> np.ndarray:
+        """Boxes of the image, in the input."""
         return boxes * np.array(self.scale * 2, np.float32) + np.array(self.offset * 2, np.float32)
 
     def to_image(self, boxes: np.ndarray) -> np.ndarray:
-        """Boxes of the square, in the image and clipped to it."""
+        """Boxes of the input, in the image and clipped to it."""
         moved = (boxes - np.array(self.offset * 2, np.float32)) / np.array(self.scale * 2, np.float32)
         return clip_boxes(moved, self.width, self.height)
 
 
 def letterbox(photo: Photo, size: int, *, window: int | None = None) -> tuple[np.ndarray, Placement]:
-    """Centre a photo in a grey square.
+    """Centre a photo in a grey input image.
 
     Args:
         photo: The image.
-        size: The square's side.
-        window: How many of the photo's pixels the square spans. By default, the photo's longer side.
+        size: The input's side.
+        window: How many of the photo's pixels the input spans. By default, the photo's longer side.
 
     Returns:
-        The (size, size, 3) uint8 square, and where the photo lies in it.
+        The (size, size, 3) uint8 input, and where the photo lies in it.
     """
     scale = size / max(photo.width, photo.height, window or 0)
     width, height = max(1, round(photo.width * scale)), max(1, round(photo.height * scale))
     left, top = (size - width) // 2, (size - height) // 2
-    square = np.full((size, size, 3), PAD_VALUE, dtype=np.uint8)
-    square[top : top + height, left : left + width] = resize(photo.pixels, width, height)
-    return square, Placement(photo.width, photo.height, (width / photo.width, height / photo.height), (left, top))
+    canvas = np.full((size, size, 3), PAD_VALUE, dtype=np.uint8)
+    canvas[top : top + height, left : left + width] = resize(photo.pixels, width, height)
+    return canvas, Placement(photo.width, photo.height, (width / photo.width, height / photo.height), (left, top))

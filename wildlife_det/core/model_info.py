@@ -19,7 +19,7 @@ class ModelInfo:
 
     Attributes:
         class_names: In the order of the network's scores.
-        image_size: The side of the network's square input.
+        image_size: The side of the network's input, which is as high as it is wide.
         threshold: The score from which a detection counts, chosen on validation data.
         tile_size: For a model of small animals, how many pixels of a photo one input spans; a larger photo is
             tiled. None for a model that sees each photo whole.
@@ -45,6 +45,11 @@ class ModelInfo:
             check_number("tile_size", self.tile_size, low=32, whole=True)
         check_choice("model.nms.kind", self.nms_kind, NMS_KINDS)
         check_number("model.nms.overlap", self.nms_overlap, low=0, high=1)
+
+    @property
+    def precision(self) -> str:
+        """``fp32``, or the ``fp16`` or ``int8`` that an export was made in."""
+        return self.provenance.get("export", {}).get("precision", "fp32")
 
     def to_json(self) -> str:
         """The text to store under ``METADATA_KEY``."""

@@ -79,13 +79,15 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def plot_squares(examples: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], class_names: Sequence[str]) -> Figure:
-    """Training squares with their boxes, as the network gets them."""
+def plot_training_samples(
+    examples: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]], class_names: Sequence[str]
+) -> Figure:
+    """Training samples with their boxes, as the network gets them."""
     with _figure(12, 3 * math.ceil(len(examples) / 4)) as figure:
-        for axes, (square, boxes, labels) in zip(_panels(figure, len(examples)), examples, strict=False):
+        for axes, (pixels, boxes, labels) in zip(_panels(figure, len(examples)), examples, strict=False):
             colours = [class_colour(label) if label >= 0 else (200, 200, 200) for label in labels]
             names = [class_names[label] if label >= 0 else "ignored" for label in labels]
-            axes.imshow(draw_boxes(square, boxes, colours, names if len(class_names) > 1 else None))
+            axes.imshow(draw_boxes(pixels, boxes, colours, names if len(class_names) > 1 else None))
     return figure
 
 

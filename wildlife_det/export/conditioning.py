@@ -27,7 +27,7 @@ class _Convolution:
     mean: np.ndarray
 
 
-def condition(graph: onnx.ModelProto, squares: np.ndarray, *, steps: int) -> None:
+def condition(graph: onnx.ModelProto, inputs: np.ndarray, *, steps: int) -> None:
     """Even out the channels' ranges, and offset the mean error of rounding each filter to ``steps`` either way."""
     tensors = {tensor.name: tensor for tensor in graph.graph.initializer}
     readers = defaultdict(list)
@@ -35,7 +35,7 @@ def condition(graph: onnx.ModelProto, squares: np.ndarray, *, steps: int) -> Non
         for name in node.input:
             readers[name].append(node)
     nodes = [node for node in graph.graph.node if node.op_type == "Conv" and set(node.input[1:]) <= set(tensors)]
-    statistics = _measure(graph, sorted({node.input[0] for node in nodes}), squares)
+    statistics = _measure(graph, sorted({node.input[0] for node in nodes}), inputs)
     convolutions = {}
     for node in nodes:
         weight, *bias = (numpy_helper.to_array(tensors[name]).copy() for name in node.input[1:])
@@ -84,15 +84,15 @@ def _rounding_error(weight: np.ndarray, steps: int) -> np.ndarray:
     return np.round(weight / step) * step - weight
 
 
-def _measure(graph: onnx.ModelProto, names: list[str], squares: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _measure(graph: onnx.ModelProto, names: list[str], inputs: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The largest magnitude and the mean of each channel of these maps."""
     probe = onnx.ModelProto()
     probe.CopyFrom(graph)
     probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = import_onnxruntime().InferenceSession(probe.SerializeToString(), providers=["CPUExecutionProvider"])
     peaks, means = defaultdict(list), defaultdict(list)
-    for square in squares:
-        for name, maps in zip(names, session.run(names, {"images": square[None]}), strict=True):
+    for image in inputs:
+        for name, maps in zip(names, session.run(names, {"images": image[None]}), strict=True):
             channels = maps.swapaxes(0, 1).reshape(maps.shape[1], -1)
             peaks[name].append(np.abs(channels).max(axis=1))
             means[name].append(channels.mean(axis=1))

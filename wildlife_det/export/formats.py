@@ -19,7 +19,7 @@ class Format:
     """What sets one format apart.
 
     Attributes:
-        file_name: What ``weights=`` names; OpenVINO writes a ``.bin`` file beside it.
+        file_name: What ``weights=`` names; a format may write a second file beside it.
         write: Takes the graph, its facts, the path and ``device=``.
         choose_device: Refuses a runtime or a device that this computer lacks.
         halves_weights: Whether ``write`` makes fp16 from a float32 graph by itself.
@@ -42,7 +42,7 @@ def _write_openvino(graph: onnx.ModelProto, info: ModelInfo, path: Path, device:
     openvino = import_openvino()
     model = openvino.Core().read_model(graph.SerializeToString())
     model.set_rt_info(info.to_json(), METADATA_KEY)
-    half = info.provenance["export"]["precision"] == "fp16"
+    half = info.precision == "fp16"
     openvino.save_model(model, path, compress_to_fp16=half)
     model.set_rt_info(openvino_backend.digest_of_tensors(path), openvino_backend.DIGEST_KEY)
     openvino.save_model(model, path, compress_to_fp16=half)
@@ -58,7 +58,7 @@ def _write_tensorrt(graph: onnx.ModelProto, info: ModelInfo, path: Path, device:
     parser = tensorrt.OnnxParser(network, logger)
     if not parser.parse(graph.SerializeToString()):
         raise UserError(f"TensorRT cannot read this network ({parser.get_error(0).desc()}). Use format=onnx.")
-    network.name = info.to_json()  # the one free text that an engine keeps
+    network.name = tensorrt_backend.store_info(info, path)
     profile = builder.create_optimization_profile()
     one, most = ((batch, info.image_size, info.image_size, 3) for batch in (1, tensorrt_backend.MAX_BATCH))
     profile.set_shape("images", one, most, most)

@@ -14,17 +14,17 @@ from wildlife_det.inference.tiling import TILE_OVERLAP, cut_tile, tile_windows
 from wildlife_det.labels.samples import Sample
 
 
-def squares_from(samples: Sequence[Sample], info: ModelInfo, count: int) -> np.ndarray:
-    """Up to ``count`` inputs, (N, S, S, 3), prepared as in prediction and drawn from all over a split.
+def inputs_from(samples: Sequence[Sample], info: ModelInfo, count: int) -> np.ndarray:
+    """Up to ``count`` inputs, (N, S, S, 3), prepared as in prediction and sampled from all over a split.
 
     Of a tiled photo, tiles with animals take turns with others, since a survey is mostly empty ground.
     """
     random = np.random.default_rng(0)
     photos = ScoredPhotos(samples, image_size=info.image_size, tile_size=info.tile_size)
     per_photo = -(-count // len(samples))
-    squares: list[np.ndarray] = []
+    inputs: list[np.ndarray] = []
     for index in random.permutation(len(samples)).tolist():
-        if len(squares) >= count:
+        if len(inputs) >= count:
             break
         if (photo := photos[index][1]) is None:
             continue
@@ -32,20 +32,20 @@ def squares_from(samples: Sequence[Sample], info: ModelInfo, count: int) -> np.n
         centres = box_centres(samples[index].boxes)
         for _ in range(min(per_photo, len(windows))):
             occupied = [((centres >= each[:2]) & (centres < each[2:])).all(axis=1).any() for each in windows]
-            window = windows.pop(int(np.argmax(occupied)) if len(squares) % 2 == 0 else 0)
-            squares.append(letterbox(cut_tile(photo, window), info.image_size, window=info.tile_size)[0])
-    if not squares:
+            window = windows.pop(int(np.argmax(occupied)) if len(inputs) % 2 == 0 else 0)
+            inputs.append(letterbox(cut_tile(photo, window), info.image_size, window=info.tile_size)[0])
+    if not inputs:
         raise UserError("None of the images to use could be read. Check them with: wildlife-det audit")
-    return np.stack(squares[:count])
+    return np.stack(inputs[:count])
 
 
-def drawn_squares(size: int, count: int) -> np.ndarray:
+def generated_inputs(size: int, count: int) -> np.ndarray:
     """Inputs for when there are no photos: blobs of many sizes on mottled ground, (count, size, size, 3)."""
     random = np.random.default_rng(0)
-    squares = np.stack([resize(random.integers(40, 200, (8, 8, 3), np.uint8), size, size) for _ in range(count)])
-    for square in squares:
+    inputs = np.stack([resize(random.integers(40, 200, (8, 8, 3), np.uint8), size, size) for _ in range(count)])
+    for image in inputs:
         for reach in np.geomspace(size / 3, size / 40, 8):
             axes = (reach * random.uniform(0.8, 2, 2)).tolist()
             outline = (random.uniform(0, size, 2).tolist(), axes, random.uniform(0, 180))
-            cv2.ellipse(square, outline, random.integers(0, 256, 3).tolist(), cv2.FILLED)
-    return (squares + random.normal(0, 6, squares.shape)).clip(0, 255).astype(np.uint8)
+            cv2.ellipse(image, outline, random.integers(0, 256, 3).tolist(), cv2.FILLED)
+    return (inputs + random.normal(0, 6, inputs.shape)).clip(0, 255).astype(np.uint8)

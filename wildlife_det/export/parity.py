@@ -22,14 +22,14 @@ _CANDIDATES = 50
 _SCORE_MARGIN = 1e-4  # nearer to 0 or 1 than this, a runtime's approximate sigmoid is all that differs
 
 
-def compare_outputs(original: Backend, exported: Backend, squares: np.ndarray) -> dict[str, float | None]:
+def compare_outputs(original: Backend, exported: Backend, inputs: np.ndarray) -> dict[str, float | None]:
     """Mean errors of the candidates that either model scores highest; None where the export gives no number.
 
     No threshold is applied, and scores are compared as log-odds, so models that find nothing can still disagree.
     ``box_error`` is how far a side moves, as a share of the box's size.
     """
     score_errors, box_errors = [], []
-    for batch in filter(len, np.split(squares, [1, 4, *range(12, len(squares), 8)])):  # batches of 1, 3 and 8
+    for batch in filter(len, np.split(inputs, [1, 4, *range(12, len(inputs), 8)])):  # batches of 1, 3 and 8
         expected = original(batch)
         if not all(np.isfinite(output).all() for output in expected):
             raise UserError("These weights give outputs that are not numbers. Train them again.")
@@ -47,23 +47,23 @@ def compare_outputs(original: Backend, exported: Backend, squares: np.ndarray) -
 def compare_accuracy(
     original: Backend, exported: Backend, samples: Sequence[Sample], class_names: Sequence[str]
 ) -> dict[str, Any]:
-    """Each model's figures on labelled images, and ``map_loss``. Where no class name is shared, boxes alone count."""
+    """Each model's metrics on labelled images, and ``map_loss``. Where no class name is shared, boxes alone count."""
     info = original.info
     any_class = not {name.casefold() for name in info.class_names} & {name.casefold() for name in class_names}
-    figures: dict[str, Any] = {"images": len(samples), "any_class": any_class}
+    metrics: dict[str, Any] = {"images": len(samples), "any_class": any_class}
     for name, backend in (("original", original), ("exported", exported)):
         images = detect_samples(Predictor(backend, threshold=min(SCORE_FLOOR, info.threshold)), samples)
-        metrics = evaluate_images(*align_classes(images, class_names, any_class=any_class), info.threshold).metrics
-        figures[name] = {key: metrics[key] for key in ("map", "map_50", "f1", "found_count")}
-    before, after = figures["original"]["map"], figures["exported"]["map"]
-    return figures if before is None else figures | {"map_loss": before - after}
+        scores = evaluate_images(*align_classes(images, class_names, any_class=any_class), info.threshold).metrics
+        metrics[name] = {key: scores[key] for key in ("map", "map_50", "f1", "found_count")}
+    before, after = metrics["original"]["map"], metrics["exported"]["map"]
+    return metrics if before is None else metrics | {"map_loss": before - after}
 
 
-def disagreements(figures: dict[str, Any], limits: dict[str, float]) -> list[str]:
+def disagreements(metrics: dict[str, Any], limits: dict[str, float]) -> list[str]:
     """A phrase for each limit that is broken."""
-    if figures["score_error"] is None:
+    if metrics["score_error"] is None:
         return ["its outputs are not all numbers"]
-    return [f"{name} is {figures[name]:.3g}, over {limit:g}" for name, limit in limits.items() if figures[name] > limit]
+    return [f"{name} is {metrics[name]:.3g}, over {limit:g}" for name, limit in limits.items() if metrics[name] > limit]
 
 
 def _log_odds(scores: np.ndarray) -> np.ndarray:

@@ -12,20 +12,20 @@ from wildlife_det.export.tracing import quietly
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
 
 
-def quantise(graph: onnx.ModelProto, squares: np.ndarray, *, for_cpu: bool) -> onnx.ModelProto:
-    """Quantise the network, with ranges measured on ``squares``. Decoding stays in float.
+def quantise(graph: onnx.ModelProto, inputs: np.ndarray, *, for_cpu: bool) -> onnx.ModelProto:
+    """Quantise the network, with ranges measured on ``inputs``. Decoding stays in float.
 
     Args:
         graph: The float32 graph, whose weights are rescaled on the way.
-        squares: (N, S, S, 3) uint8 inputs like those that the model will see.
+        inputs: (N, S, S, 3) uint8 inputs like those that the model will see.
         for_cpu: False centres activations on zero and leaves biases in float, as TensorRT needs.
     """
     import_onnxruntime()
     from onnxruntime.quantization import QuantType, quantize_static
 
     # x86 processors without VNNI add pairs of products in 16 bits, which full 8-bit weights overflow.
-    condition(graph, squares, steps=64 if for_cpu else 127)
-    feeds = ({"images": square[None]} for square in squares)
+    condition(graph, inputs, steps=64 if for_cpu else 127)
+    feeds = ({"images": image[None]} for image in inputs)
     with TemporaryDirectory() as folder, quietly(""):
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         onnx.save(graph, source)

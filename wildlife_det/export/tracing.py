@@ -27,8 +27,8 @@ class _Deployed(nn.Module):
         self.network = copy.deepcopy(detector).half() if half else detector
         self.kind = torch.float16 if half else torch.float32
 
-    def forward(self, squares: Tensor) -> tuple[Tensor, Tensor]:
-        images = squares.to(self.kind).permute(0, 3, 1, 2) / 255  # TensorRT can do nothing to uint8 but cast it
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        images = pixels.to(self.kind).permute(0, 3, 1, 2) / 255  # TensorRT can do nothing to uint8 but cast it
         return self.detector.decode([level.float() for level in self.network(images)])
 
 

@@ -1,9 +1,10 @@
 """From images to detections. Validation and prediction both go through here."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import overload
 
 import numpy as np
 
@@ -13,15 +14,16 @@ from wildlife_det.core.errors import UserError, check_number
 from wildlife_det.core.letterbox import Placement, letterbox, resize
 from wildlife_det.core.nms import VOTING_SHARE, suppress
 from wildlife_det.core.photo import Photo
+from wildlife_det.core.preview import Preview
 from wildlife_det.inference.backends import Backend, open_backend
 from wildlife_det.inference.tiling import JOIN_SCORE, TILE_OVERLAP, cut_tile, merge_tiles, tile_windows
-from wildlife_det.io.images import read_for_network
+from wildlife_det.io.images import ImageLike, as_photo, read_for_network
 
 MAX_TILES = 4096
 
 
 class Predictor:
-    """A trained detector: call it with an image file or an RGB array.
+    """A trained detector: call it with an image file, an RGB array or a Pillow image, or with a list of them.
 
     Args:
         weights: A model file, a run or export folder, the name of a bundled model, or an open backend.
@@ -30,7 +32,7 @@ class Predictor:
             weights were trained at.
         tile_overlap: The least share of its side that a tile has in common with the next.
         batch_size: How many photos or tiles the network takes at once.
-        device: ``auto``, ``cpu``, ``cuda`` and so on.
+        device: ``auto``, ``cpu``, ``cuda``, ``mps`` and so on.
         allow: Full names of your own components that the weights may build.
     """
 
@@ -55,10 +57,29 @@ class Predictor:
         if tile_size != "auto":
             self.info = replace(self.info, tile_size=tile_size)  # type: ignore[arg-type]
 
-    def __call__(self, image: str | Path | np.ndarray) -> Detections:
-        """Find the animals in one image."""
-        photo = Photo.from_array(image) if isinstance(image, np.ndarray) else self.read(Path(image))
-        return self.detect([photo])[0]
+    @overload
+    def __call__(self, image: ImageLike) -> Detections: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def __call__(self, image: Iterable[ImageLike]) -> list[Detections]: ...
+
+    def __call__(self, image: ImageLike | Iterable[ImageLike]) -> Detections | list[Detections]:
+        """Find the animals in one image, or in each of several. Boxes are in pixels of the upright image."""
+        if isinstance(image, ImageLike) or not isinstance(image, Iterable):
+            return self([image])[0]
+        results, loaded = [], map(self._load, image)
+        while batch := list(islice(loaded, 1 if self.info.tile_size else self.batch_size)):
+            photos, sources = zip(*batch, strict=True)
+            results += [
+                replace(found, source=source) for found, source in zip(self.detect(photos), sources, strict=True)
+            ]
+        return results
+
+    def _load(self, image: ImageLike) -> tuple[Photo, Path | Preview]:
+        if isinstance(image, str | Path):
+            return self.read(Path(image)), Path(image).absolute()
+        photo = as_photo(image)
+        return self.shrink(photo), Preview.of(photo)
 
     def read(self, path: Path) -> Photo:
         """Decode an image at no more than the size that this detector needs."""
@@ -103,8 +124,8 @@ class Predictor:
     def _run(self, tiles: Iterator[Photo]) -> Iterator[tuple[np.ndarray, np.ndarray, Placement]]:
         inputs = (letterbox(tile, self.info.image_size, window=self.info.tile_size) for tile in tiles)
         while batch := list(islice(inputs, self.batch_size)):
-            squares, placements = zip(*batch, strict=True)
-            yield from zip(*self.backend(np.stack(squares)), placements, strict=True)
+            images, placements = zip(*batch, strict=True)
+            yield from zip(*self.backend(np.stack(images)), placements, strict=True)
 
     def _select(self, boxes: np.ndarray, scores: np.ndarray, placement: Placement, threshold: float) -> Detections:
         best = scores.max(axis=1)

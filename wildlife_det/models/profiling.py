@@ -8,6 +8,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from wildlife_det.models.detector import Detector, to_input
+from wildlife_det.models.devices import memory_format
 from wildlife_det.models.folding import fold_batch_norm
 
 
@@ -26,7 +27,7 @@ def profile_detector(detector: Detector, image_size: int, *, device: str, second
     The latency is the median over about ``seconds`` of one image through the folded network and its decoding, in
     float32 on ``device``.
     """
-    folded = fold_batch_norm(detector, image_size).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    folded = fold_batch_norm(detector, image_size).to(device, memory_format=memory_format(torch.device(device)))  # type: ignore[call-overload]
     image = to_input(torch.zeros(1, image_size, image_size, 3, dtype=torch.uint8, device=device))
     times: list[float] = []
     while len(times) < 4 or sum(times[1:]) < seconds:  # the first pass warms up

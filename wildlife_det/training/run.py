@@ -16,7 +16,7 @@ from torch.multiprocessing import ProcessRaisedException
 
 from wildlife_det.core.errors import UserError, check_choice, check_number
 from wildlife_det.evaluation.metrics import SCORE_FLOOR, Evaluation, evaluate_images
-from wildlife_det.evaluation.plots import plot_history, plot_squares
+from wildlife_det.evaluation.plots import plot_history, plot_training_samples
 from wildlife_det.evaluation.report import save_figure, summary, write_report
 from wildlife_det.evaluation.scoring import detect_samples
 from wildlife_det.inference.predictor import Predictor
@@ -99,7 +99,9 @@ def run_training(config: dict[str, Any]) -> Run:
     logger.info(f"Writing to {folder}")
     with _recording_status(folder), wandb_logger(config, folder) as tracker:
         if config["plots"] and checkpoint is None:
-            save_figure(plot_squares(parts.datamodule.first_batch()[:16], data.class_names), folder / "train_batch.png")
+            save_figure(
+                plot_training_samples(parts.datamodule.first_batch()[:16], data.class_names), folder / "train_batch.png"
+            )
         parts.trainer.logger = tracker
         _fit(parts, folder, checkpoint, trained=trained)
         evaluation = _report(parts, config, folder)

@@ -1,7 +1,6 @@
 """Running an exported model with OpenVINO."""
 
 import hashlib
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,15 @@ DIGEST_KEY = "wildlife_det_bin_sha256"
 class OpenVinoBackend:
     """A network compiled for one image at a time, which OpenVINO runs faster than one with an open batch size."""
 
-    def __init__(self, compiled: Any, info: ModelInfo) -> None:
+    def __init__(self, compiled: Any, info: ModelInfo, device: str) -> None:
         self.request, self.info = compiled.create_infer_request(), info
+        precision = info.precision
+        if precision == "fp16":  # it computes in whichever floats the hardware is best at
+            precision += f" (computed as {compiled.get_property('INFERENCE_PRECISION_HINT').get_type_name()})"
+        self.description = f"the {device} with OpenVINO, in {precision}"
 
-    def __call__(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outputs = [self.request.infer(square[None]) for square in squares]
+    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = [self.request.infer(image[None]) for image in images]
         boxes, scores = (np.concatenate([output[name] for output in outputs]) for name in ("boxes", "scores"))
         return boxes, scores
 
@@ -42,7 +45,7 @@ def digest_of_tensors(path: Path) -> str:
     return hashlib.sha256(path.with_suffix(".bin").read_bytes()).hexdigest()
 
 
-def load(path: Path, *, device: str, allow: Collection[str]) -> OpenVinoBackend:
+def load(path: Path, *, device: str) -> OpenVinoBackend:
     """Open an ``.xml`` file and the ``.bin`` file beside it."""
     core, target, tensors = import_openvino().Core(), choose_device(device), path.with_suffix(".bin")
     if not tensors.is_file():
@@ -59,6 +62,6 @@ def load(path: Path, *, device: str, allow: Collection[str]) -> OpenVinoBackend:
         raise UserError(f"{tensors} is not the file that was exported with {path.name}. Copy both again.")
     model.reshape([1, info.image_size, info.image_size, 3])
     settings = {"PERFORMANCE_HINT": "LATENCY"}
-    if info.provenance.get("export", {}).get("precision") == "fp32":
+    if info.precision == "fp32":
         settings["EXECUTION_MODE_HINT"] = "ACCURACY"  # or OpenVINO computes in 16 bits wherever it can
-    return OpenVinoBackend(core.compile_model(model, target, settings), info)
+    return OpenVinoBackend(core.compile_model(model, target, settings), info, target)

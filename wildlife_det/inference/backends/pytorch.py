@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from wildlife_det.core.errors import UserError
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.models.detector import Detector, to_input
+from wildlife_det.models.devices import choose_device, describe_device, memory_format
 from wildlife_det.models.folding import fold_batch_norm
 from wildlife_det.weights.storage import load_detector
 
@@ -22,28 +22,20 @@ class TorchBackend:
     def __init__(self, detector: Detector, info: ModelInfo) -> None:
         self.detector, self.info = detector, info
         self.device = next(detector.parameters()).device
+        self.description = f"{describe_device(self.device)} with torch, in fp32"
 
-    def __call__(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        size = max(1, _CPU_PIXELS // squares.shape[1] ** 2) if self.device.type == "cpu" else len(squares)
+    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        size = max(1, _CPU_PIXELS // images.shape[1] ** 2) if self.device.type == "cpu" else len(images)
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            parts = torch.tensor(squares, device=self.device).split(size)
+            parts = torch.tensor(images, device=self.device).split(size)
             outputs = [self.detector.decode(self.detector(to_input(part))) for part in parts]
         boxes, scores = (torch.cat(each) for each in zip(*outputs, strict=True))
         return boxes.cpu().numpy(), scores.cpu().numpy()
 
 
-def choose_device(device: str) -> torch.device:
-    """The device that ``device=`` names; ``auto`` is a CUDA GPU if there is one."""
-    try:
-        chosen = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device)
-        torch.empty(1, device=chosen)
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise UserError(f"device={device} is not available on this computer. Use device=cpu or device=auto.") from error
-    return chosen
-
-
 def load(path: Path, *, device: str, allow: Collection[str]) -> TorchBackend:
     """Open a ``.safetensors`` file."""
     detector, info = load_detector(path, allow=allow)
-    detector = fold_batch_norm(detector, info.image_size)
-    return TorchBackend(detector.to(choose_device(device), memory_format=torch.channels_last), info)  # type: ignore[call-overload]
+    chosen = choose_device(device)
+    detector = fold_batch_norm(detector, info.image_size).to(chosen, memory_format=memory_format(chosen))  # type: ignore[call-overload]
+    return TorchBackend(detector, info)

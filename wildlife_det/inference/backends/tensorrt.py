@@ -1,8 +1,8 @@
 """Running an engine with TensorRT 10 or later. Written from NVIDIA's documentation, and never run on a GPU."""
 
+import hashlib
 import re
 import weakref
-from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +14,8 @@ from wildlife_det.core.errors import UserError, require
 from wildlife_det.core.model_info import ModelInfo
 
 MAX_BATCH = 8  # an engine is built for at most this, and a larger batch is run in parts
+_NAME_BYTES = 4095  # TensorRT's limit for a network's name, less the closing zero
+_DIGEST = "wildlife_det_sha256:"
 
 
 class TensorRtBackend:
@@ -22,14 +24,15 @@ class TensorRtBackend:
     def __init__(self, runtime: Any, engine: Any, info: ModelInfo, gpu: int) -> None:
         self.runtime, self.engine = runtime, engine  # the context needs both to stay alive
         self.info, self.gpu = info, gpu
+        self.description = f"cuda:{gpu} with TensorRT, in {info.precision}"
         self.context = engine.create_execution_context()
         if self.context is None:
             raise UserError("The GPU has too little free memory for this engine. Close other programs that use it.")
         self.stream = call_cuda("cudaStreamCreate")
         weakref.finalize(self, _cuda().cudaStreamDestroy, self.stream)
-        square = (info.image_size, info.image_size, 3)
-        self.context.set_input_shape("images", (MAX_BATCH, *square))
-        self.hosts = {"images": np.empty((MAX_BATCH, *square), np.uint8)} | {
+        shape = (info.image_size, info.image_size, 3)
+        self.context.set_input_shape("images", (MAX_BATCH, *shape))
+        self.hosts = {"images": np.empty((MAX_BATCH, *shape), np.uint8)} | {
             name: np.empty(tuple(self.context.get_tensor_shape(name)), np.float32) for name in ("boxes", "scores")
         }
         self.addresses = {name: call_cuda("cudaMalloc", host.nbytes) for name, host in self.hosts.items()}
@@ -37,15 +40,15 @@ class TensorRtBackend:
             weakref.finalize(self, _cuda().cudaFree, address)
             self.context.set_tensor_address(name, int(address))
 
-    def __call__(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         call_cuda("cudaSetDevice", self.gpu)
-        parts = (self._run(squares[start : start + MAX_BATCH]) for start in range(0, len(squares), MAX_BATCH))
+        parts = (self._run(images[start : start + MAX_BATCH]) for start in range(0, len(images), MAX_BATCH))
         boxes, scores = zip(*parts, strict=True)
         return np.concatenate(boxes), np.concatenate(scores)
 
-    def _run(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        images, boxes, scores = (host[: len(squares)] for host in self.hosts.values())
-        images[:] = squares
+    def _run(self, batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        images, boxes, scores = (host[: len(batch)] for host in self.hosts.values())
+        images[:] = batch
         self.context.set_input_shape("images", images.shape)
         self._copy(self.addresses["images"], images.ctypes.data, images.nbytes)
         if not self.context.execute_async_v3(int(self.stream)):
@@ -93,7 +96,7 @@ def choose_device(device: str) -> int:
     return int(named[1] or 0)
 
 
-def load(path: Path, *, device: str, allow: Collection[str]) -> TensorRtBackend:
+def load(path: Path, *, device: str) -> TensorRtBackend:
     """Open an ``.engine`` file."""
     gpu = choose_device(device)
     call_cuda("cudaSetDevice", gpu)
@@ -101,8 +104,30 @@ def load(path: Path, *, device: str, allow: Collection[str]) -> TensorRtBackend:
     engine = runtime.deserialize_cuda_engine(path.read_bytes())
     if engine is None:
         raise UserError(f"{path} is damaged, or was built for another GPU or TensorRT release. Export it again here.")
-    info = ModelInfo.from_json(engine.name if engine.name.startswith("{") else None, path)
-    return TensorRtBackend(runtime, engine, info, gpu)
+    return TensorRtBackend(runtime, engine, _read_info(engine.name, path), gpu)
+
+
+def store_info(info: ModelInfo, path: Path) -> str:
+    """The name to give a network, which is the one free text that its engine keeps.
+
+    Facts that are too long for it, as with many classes, go into a ``.json`` file beside the engine, and the name
+    holds that file's digest.
+    """
+    text = info.to_json().encode()
+    if len(text) <= _NAME_BYTES:
+        return text.decode()
+    path.with_suffix(".json").write_bytes(text)
+    return _DIGEST + hashlib.sha256(text).hexdigest()
+
+
+def _read_info(name: str, path: Path) -> ModelInfo:
+    if name.startswith(_DIGEST):
+        facts = path.with_suffix(".json")
+        text = facts.read_bytes() if facts.is_file() else b""
+        if name != _DIGEST + hashlib.sha256(text).hexdigest():
+            raise UserError(f"{path} needs the {facts.name} that was exported with it. Copy both files of the export.")
+        name = text.decode()
+    return ModelInfo.from_json(name if name.startswith("{") else None, path)
 
 
 def _cuda() -> ModuleType:

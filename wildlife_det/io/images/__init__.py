@@ -17,6 +17,8 @@ from wildlife_det.io.images.stretch import to_rgb
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_IMAGE_PIXELS = 300_000_000
 
+ImageLike = str | Path | np.ndarray | Image.Image
+
 # Pillow warns from 89 megapixels, which survey cameras pass. Our own limit is checked on opening.
 Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_IMAGE_PIXELS)
 
@@ -42,11 +44,16 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 
     Any failure inside the block becomes an ``UnreadableImageError``.
     """
+    with _named_failure(path), tiff.TiffHeader(path) if tiff.is_tiff(path) else Image.open(path) as image:
+        if image.width * image.height > MAX_IMAGE_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+@contextmanager
+def _named_failure(path: Path) -> Iterator[None]:
     try:
-        with tiff.TiffHeader(path) if tiff.is_tiff(path) else Image.open(path) as image:
-            if image.width * image.height > MAX_IMAGE_PIXELS:
-                raise Image.DecompressionBombError
-            yield image
+        yield
     except Image.DecompressionBombError as error:
         raise UnreadableImageError(path, f"it is over the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels") from error
     except Image.UnidentifiedImageError as error:
@@ -89,7 +96,7 @@ def read_photo(path: Path, *, long_side: int | None = None) -> Photo:
         if isinstance(image, tiff.TiffHeader):
             if image.is_plain:
                 with suppress(Exception), path.open("rb") as file:  # rasterio knows more layouts and compressions
-                    return photo_from_pillow(Image.open(file))
+                    return _from_pillow(Image.open(file))
             pixels = tiff.read_bands(path, image)
         elif image.format in ("JPEG", "MPO"):
             scale = (long_side or max(size)) / max(size)
@@ -107,8 +114,19 @@ def read_for_network(path: Path, image_size: int, tile_size: int | None) -> Phot
     return read_photo(path, long_side=max(1, long_side - 2))  # the slack lets an odd size be halved too
 
 
-def photo_from_pillow(image: Image.Image) -> Photo:
-    """A Pillow image, converted and turned upright as its file would be."""
+def as_photo(image: ImageLike) -> Photo:
+    """A file, an RGB array or a Pillow image, at full size. A Pillow image is turned and converted as its file is."""
+    if isinstance(image, str | Path):
+        return read_photo(Path(image))
+    if isinstance(image, np.ndarray):
+        return Photo.from_array(image)
+    if not isinstance(image, Image.Image):
+        raise UserError(f"Expected an image's path, an RGB array or a Pillow image, not {type(image).__name__}.")
+    with _named_failure(Path(getattr(image, "filename", None) or "from Pillow")):
+        return _from_pillow(image)
+
+
+def _from_pillow(image: Image.Image) -> Photo:
     image.load()  # this turns a TIFF, and clears its orientation
     return Photo.from_array(_upright(_pixels(image), orientation(image)))
 

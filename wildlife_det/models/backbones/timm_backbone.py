@@ -79,6 +79,8 @@ class TimmBackbone(nn.Module):
         maps = list(self.network((images - self.mean) / self.deviation))
         if self.channels_last:
             maps = [each.permute(0, 3, 1, 2) for each in maps]
+        if images.is_mps:  # some networks leave their maps channels-last; see devices.memory_format
+            maps = [each.contiguous() for each in maps]
         maps[-1] = self.reduce(maps[-1])
         for stage in self.added_stages:
             maps.append(stage(maps[-1]))

@@ -82,7 +82,7 @@ class GSConv(nn.Module):
 
 
 class Focus(nn.Module):
-    """A stem that moves each square of ``stride`` pixels into channels, then convolves."""
+    """A stem that moves each block of ``stride`` pixels into channels, then convolves."""
 
     def __init__(
         self, in_channels: int, out_channels: int, kernel: int = 3, stride: int = 2, *, activation: str
