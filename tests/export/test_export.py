@@ -27,7 +27,7 @@ def read_parity(folder):
 
 
 def visible_files(folder):
-    return sorted(file.name for file in Path(folder).rglob("*") if path.name not in (OUTPUT_MARKER, ".lock"))
+    return sorted(file.name for file in Path(folder).rglob("*") if file.name not in (".wildlife-det-output", ".lock"))
 
 
 def test_an_export_finds_the_same_boxes_in_photos_that_are_not_square(trained, exported, scenes):
