@@ -12,7 +12,7 @@ from filelock import FileLock
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
-from wildlife_det import load_runs
+from wildlife_det import load_runs, sweep
 from wildlife_det.commands import train
 from wildlife_det.labels.demo import write_scenes
 from wildlife_det.training.recorder import Recorder
@@ -121,8 +121,8 @@ def test_a_wrong_value_fails_only_the_jobs_that_have_it(cli, jobs):
 
 def test_a_job_can_read_hydras_settings_and_a_group_can_be_globbed(cli, jobs):
     own_config("experiment/own", "logger: {name: '${hydra:runtime.choices.scheduler}-${hydra:sweeper.max_batch_size}'}")
-    sweep = ["experiment=own", "logger=wandb", "scheduler=glob([cos*,lin*])", "hydra.sweeper.max_batch_size=3"]
-    cli("train", "-m", "--config-dir", "mine", "data.root=x", *sweep)
+    swept = ["experiment=own", "logger=wandb", "scheduler=glob([cos*,lin*])", "hydra.sweeper.max_batch_size=3"]
+    cli("train", "-m", "--config-dir", "mine", "data.root=x", *swept)
     assert [job.logger.name for job in jobs] == ["cosine-3", "linear-3"]
 
 
@@ -189,6 +189,16 @@ def test_a_mistake_is_refused_before_any_job_starts(cli, jobs, options, message)
 def test_a_missing_library_says_what_to_install(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     assert 'pip install ".[sweeps]"' in cli("train", "-m", "data.root=x", "sweep=optuna_training", status=1).err
+
+
+def test_an_optuna_left_by_an_earlier_install_says_what_to_install(cli, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("optuna"), "__version__", "2.10.1")
+    assert "newer Optuna" in cli("train", "-m", "data.root=x", "sweep=optuna_training", status=1).err
+
+
+def test_a_sweep_is_a_python_function_too(cli, jobs):
+    assert sweep("train", "seed=0,1", data={"root": "x"}, output=Path("a, b")) == Path("a, b")
+    assert [job.seed for job in jobs] == [0, 1]
 
 
 def test_experiments_hold_their_own_grids(cli, jobs):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
+from wildlife_det.core.messages import show_messages
 from wildlife_det.sweeps.folder import open_sweep, read_job
 from wildlife_det.sweeps.launching import run_jobs
 from wildlife_det.sweeps.plan import Plan
@@ -13,8 +14,9 @@ from wildlife_det.sweeps.plan import Plan
 logger = logging.getLogger(__name__)
 
 
-def run_multirun(command: str, overrides: Sequence[str], config_dir: str | Path | None = None) -> int:
-    """Check every job, run those that have not finished, and return the exit status."""
+def run_multirun(command: str, overrides: Sequence[str], config_dir: str | Path | None = None) -> Path:
+    """Check every job, run those that have not finished, and return the sweep's folder."""
+    show_messages()
     plan, search = Plan(command, overrides, config_dir), None
     if plan.is_search:
         from wildlife_det.sweeps.search import Search  # Optuna is optional
@@ -37,4 +39,4 @@ def run_multirun(command: str, overrides: Sequence[str], config_dir: str | Path 
         count = f"{len(failed)} of {len(numbers)} jobs failed: {', '.join(failed)}"
         raise UserError(f"{count}. {folder / 'jobs.csv'} says why. {advice}")
     logger.info(f"All jobs have finished. Wrote {folder}")
-    return 0
+    return folder

@@ -18,6 +18,7 @@ from wildlife_det.config.overrides import protect, typed_keys
 from wildlife_det.core.errors import UserError, check_number, require
 
 MAX_JOBS = 1000
+_EXTRA = '".[sweeps]"'
 _IDLE_KEYS = ("hydra.sweep.", "hydra.run.", "hydra.job.chdir", "hydra.output_subdir")
 
 
@@ -46,8 +47,10 @@ class Plan:
         hydra = self.config.hydra
         self.is_search = _is_search(self.config)
         self.cluster = next((name for name in ("slurm", "local") if name.title() in hydra.launcher._target_), None)
-        for module in ["optuna"] * self.is_search + ["submitit"] * bool(self.cluster):
-            require(module, install='".[sweeps]"')
+        if self.is_search and require("optuna", install=_EXTRA).__version__.startswith("2."):
+            raise UserError(f"This needs a newer Optuna. Run: pip install {_EXTRA}")
+        if self.cluster:
+            require("submitit", install=_EXTRA)
         if self.cluster == "slurm" and shutil.which("srun") is None:
             raise UserError("This computer has no SLURM. Run on the cluster, or use hydra/launcher=submitit_local.")
         if hydra.callbacks or hydra.job.env_set:

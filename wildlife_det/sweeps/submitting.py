@@ -3,6 +3,7 @@
 import logging
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,7 +43,10 @@ class _Task(submitit.helpers.Checkpointable):
         if submitit.JobEnvironment().global_rank:  # of a job's several processes, only the first keeps its record
             run_command(job.options())
             return
-        job.run()
+        try:
+            job.run()
+        except KeyboardInterrupt:  # cancelled or queued again, which needs no traceback
+            sys.exit(130)
         if self.signalled and read_job(job.folder)["status"] == "failed":
             mark_job(job.folder, "failed", error=_OUT_OF_TIME)
 
