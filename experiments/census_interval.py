@@ -1,6 +1,6 @@
-"""How often the census interval covers the truth in simulated surveys, and how much review 10% precision takes.
+"""How often the census interval covers the truth in simulated surveys, and how wide it is.
 
-python experiments/census_interval.py    (a minute; writes census_interval.md beside this file)
+python experiments/census_interval.py    (two minutes; writes census_interval.md beside this file)
 """
 
 from dataclasses import dataclass
@@ -91,13 +91,15 @@ SCENARIOS = {
 }
 
 
-def reviewed_surveys(scenario: Scenario | SecondSpecies, reviewed: int, surveys: int = SURVEYS) -> np.ndarray:
+def reviewed_surveys(
+    scenario: Scenario | SecondSpecies, reviewed: int, surveys: int = SURVEYS, *, unseen_herds: bool = True
+) -> np.ndarray:
     """A row for each survey: the truth, the corrected count, and the interval's two ends."""
     random, rows = np.random.default_rng(0), []
     for _ in range(surveys):
         truth, detected, weak = scenario.survey(random)
         sample = sample_photos(importance(detected, weak), random.random(len(truth)), reviewed)
-        estimate = estimate_total(detected[:, 0], sample, truth[sample.indices])
+        estimate = estimate_total(detected[:, 0], sample, truth[sample.indices], unseen_herds=unseen_herds)
         rows.append((truth.sum(), estimate.count, estimate.low, estimate.high))
     return np.array(rows)
 
@@ -128,21 +130,70 @@ def photos_needed(method, scenario: Scenario | SecondSpecies) -> int:
     low, high = 1, scenario.photos // 5
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if half_width(method(scenario, middle * 5, 300)) <= 0.1 else (middle + 1, high)
+        low, high = (low, middle) if half_width(method(scenario, middle * 5, 200)) <= 0.1 else (middle + 1, high)
     return low * 5
 
 
+REPORT = """# The census interval in simulated surveys
+
+Each row is {surveys:,} seeded surveys, made by `python experiments/census_interval.py`. Herd sizes are long-tailed, and
+later rows change the first. The detector finds 80% of the animals; where 30% of herds are missed whole, it finds 95%
+of the other herds' animals. Only the rows named so have weak detections: one false one a photo and, unless they are all
+noise, one for 70% of the missed animals. The last three rows add a second species, and give its results.
+
+## Coverage and width
+
+A cell gives the share of 95% intervals that hold the truth, and their median half-width as a share of the truth.
+
+{coverage}
+
+## What the allowance for unseen herds costs
+
+The same surveys and samples, with that allowance switched off. It changes only the interval's upper end.
+
+{cost}
+
+## Error and effort
+
+The error is the root mean square of the corrected count's relative error. The last two columns give the reviewed
+photos that a half-width of 10% needs, with this method and with a plain random sample of photos and no detector.
+
+{effort}
+"""
+
+
+def cell(rows: np.ndarray) -> str:
+    """Coverage and half-width."""
+    return f"{coverage(rows):.1%} (±{half_width(rows):.0%})"
+
+
+def table(heads: list[str], rows: dict[str, list[str]]) -> str:
+    """Markdown, with a row for each kind of survey."""
+    lines = [["Survey", *heads], ["---"] * (len(heads) + 1), *([name, *cells] for name, cells in rows.items())]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
 def main() -> None:
-    """Print the table and write it."""
-    heads = ["Survey", *(f"{size} reviewed" for size in REVIEW_SIZES), "Bias at 40", "For ±10%", "Random sample"]
-    lines = [f"| {' | '.join(heads)} |", "|---" * len(heads) + "|"]
+    """Print the tables and write them."""
+    covered, cost, effort = {}, {}, {}
     for name, scenario in SCENARIOS.items():
         runs = {size: reviewed_surveys(scenario, size) for size in REVIEW_SIZES}
-        cells = [f"{coverage(rows):.1%} (±{half_width(rows):.0%})" for rows in runs.values()]
-        cells.append(f"{runs[40][:, 1].sum() / runs[40][:, 0].sum() - 1:+.1%}")
-        cells += [str(photos_needed(method, scenario)) for method in (reviewed_surveys, randomly_sampled_surveys)]
-        lines.append(f"| {name} | {' | '.join(cells)} |")
-    text = "\n".join([f"Coverage of {SURVEYS:,} surveys, and the interval's median half-width.", "", *lines, ""])
+        covered[name] = [*map(cell, runs.values())]
+        if "whole" in name or scenario == Scenario():
+            without = {size: reviewed_surveys(scenario, size, unseen_herds=False) for size in (40, 100)}
+            cost[name] = [cell(each[size]) for size in without for each in (without, runs)]
+        truth, count = runs[40][:, 0], runs[40][:, 1]
+        effort[name] = [
+            f"{count.sum() / truth.sum() - 1:+.1%}",
+            f"{np.sqrt(np.mean((count / truth.clip(min=1) - 1) ** 2)):.0%}",
+            *(str(photos_needed(method, scenario)) for method in (reviewed_surveys, randomly_sampled_surveys)),
+        ]
+    text = REPORT.format(
+        surveys=SURVEYS,
+        coverage=table([f"{size} reviewed" for size in REVIEW_SIZES], covered),
+        cost=table(["40 reviewed, without", "40, with", "100 reviewed, without", "100, with"], cost),
+        effort=table(["Bias at 40", "Error at 40", "For ±10%", "Random sample"], effort),
+    )
     print(text)
     Path(__file__).with_suffix(".md").write_text(text, encoding="utf-8")
 

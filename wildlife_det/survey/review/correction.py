@@ -136,9 +136,9 @@ def _width_advice(review: Review, pools: Sequence[Pool], class_names: Sequence[s
             continue
         reviewed = pool.reviewed(photos, review.counts)[:, label]
         size = photos_needed(pool.detected[:, label], pool.sizes, pool.sample, photos, reviewed)
-        sizes.append(size or MAX_REVIEW_PHOTOS)
+        sizes.append(min(size or MAX_REVIEW_PHOTOS, sum(len(each.sizes) for each in pools)))
         if more := len(_sampled(pools, sizes[-1])) - len(review.sampled):
-            effect = "should bring it to about" if size else "would narrow it, though probably not to"
+            effect = "should bring it within about" if size else "would narrow it, though probably not to"
             lines[-1] += f" Reviewing {more} more photo{'s' * (more > 1)} {effect} ±{TARGET_MARGIN:.0%}."
     if max(sizes, default=0) > photos:
         lines.append(f"Run again with this review and review_photos={max(sizes)}. The counts made so far are kept.")

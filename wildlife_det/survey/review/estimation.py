@@ -40,13 +40,16 @@ class _Part:
     above: float = 0
 
 
-def estimate_total(detected: np.ndarray, sample: Sample, reviewed: np.ndarray) -> Estimate:
+def estimate_total(
+    detected: np.ndarray, sample: Sample, reviewed: np.ndarray, *, unseen_herds: bool = True
+) -> Estimate:
     """What the reviewer counted, plus an estimate for the photos that were not sampled.
 
     Args:
         detected: The detector's count of one class in every photo.
         sample: The photos that were reviewed.
         reviewed: The reviewer's count in each of them.
+        unseen_herds: Allow for herds that were missed whole and not sampled. False is for measuring what that costs.
     """
     unchecked = np.delete(detected, sample.indices)
     sampled, stands_for = detected[sample.indices], sample.weights - 1
@@ -59,7 +62,7 @@ def estimate_total(detected: np.ndarray, sample: Sample, reviewed: np.ndarray) -
         np.delete(sample.chances, sample.indices)[unchecked == 0],
         sample.chances[sample.indices][quiet],
         reviewed[quiet],
-        herd=(reviewed**2).sum() / max(1, counted),
+        herd=(reviewed**2).sum() / max(1, counted) if unseen_herds else 0,
         rest=counted + seen.count,
     )
     total = counted + seen.count + missed.count
