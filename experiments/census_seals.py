@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from wildlife_det.api import census
+from wildlife_det import census, predict
+from wildlife_det.results.predictions import read_predictions
 from wildlife_det.survey.review.estimation import estimate_total
-from wildlife_det.survey.review.sampling import importance, random_numbers, sample_photos
+from wildlife_det.survey.review.sampling import importance, random_numbers, sample_photos, weak_evidence
 
 SEEDS = 1000
 
@@ -33,7 +34,8 @@ def main(tiles: Path, weights: str) -> None:
         return len(json.loads((tiles / name).with_suffix(".json").read_bytes())["shapes"])
 
     with TemporaryDirectory() as scratch:
-        options = f"source={tiles}", f"weights={weights}"
+        predict(f"source={tiles}", f"weights={weights}", "annotate=false", f"output={scratch}/job")
+        options = f"source={tiles}", f"predictions={scratch}/job"
         first = census(*options, f"output={scratch}/first")
         sampled = read_table(first / "review.csv")
         with Path(scratch, "review.csv").open("w", encoding="utf-8", newline="") as file:
@@ -41,14 +43,23 @@ def main(tiles: Path, weights: str) -> None:
             csv.writer(file).writerows([list(sampled[0]), *rows])
         final = census(*options, f"review={scratch}/review.csv", f"output={scratch}/final")
         (total,), files = read_table(final / "totals.csv"), read_table(final / "files.csv")
+        names, detected = [row["file"] for row in files], np.array([int(row["counted"]) for row in files])
+        weak = read_predictions(Path(scratch, "job"), sizes=dict.fromkeys(names, (1, 1))).weak
 
-    names, detected = [row["file"] for row in files], np.array([int(row["counted"]) for row in files])
+    photos = np.array([names.index(name) for name, found in weak.items() for _ in found.scores], int)
+    scores = np.array([score for found in weak.values() for score in found.scores])
+    sizes = importance(detected[:, None], weak_evidence(photos, np.zeros_like(photos), scores, (len(names), 1)))
     truth, estimates = np.array([labelled(name) for name in names]), []
     for seed in range(SEEDS):
-        sample = sample_photos(importance(detected[:, None]), random_numbers(names, seed), len(sampled))
+        sample = sample_photos(sizes, random_numbers(names, seed), len(sampled))
         estimates.append(estimate_total(detected, sample, truth[sample.indices]))
     covered = np.mean([each.low <= truth.sum() <= each.high for each in estimates])
     text = (
+        "# A census of the Glacier Bay seals\n\n"
+        "The `seals` model counts the validation tiles of the Glacier Bay seals (marrs-lab, CC BY-SA 4.0), and their\n"
+        "published labels stand in for the reviewer. The tiles have no position, so these are sightings. Nearly every\n"
+        "tile holds a seal, and a few seals have no label.\n"
+        "Made by `python experiments/census_seals.py TILES seals`.\n\n"
         "| Tiles | Reviewed | Raw count | Corrected count | 95% interval | Truth |\n|---|---|---|---|---|---|\n"
         f"| {len(names)} | {len(sampled)} | {total['raw_count']} | {total['count']} | "
         f"{total['low']} to {total['high']} | {truth.sum()} |\n\nOver {SEEDS:,} seeds, the corrected count averages "
