@@ -11,6 +11,7 @@ from wildlife_det import Detections
 from wildlife_det.evaluation.errors import confusion_matrix, error_table
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import evaluate_images
+from wildlife_det.evaluation.scoring import align_classes
 from wildlife_det.labels.samples import Sample
 
 NAMES = ("gnu", "kudu", "oryx")
@@ -115,6 +116,13 @@ def test_the_threshold_parts_hits_from_false_alarms():
     metrics = evaluate_images([image], NAMES).metrics
     assert 0.5 < metrics["threshold"] < 0.6
     assert metrics["f1"] == 1
+
+
+def test_class_names_match_whatever_their_case_spacing_or_unicode_form():
+    image = scored(grid(2), [0, 1], [], [], [])
+    found = Detections(grid(2), [0.9, 0.9], [1, 0], ("Red  deer", "Z\u0307ubr"))
+    (aligned,), names = align_classes([Scored(image.sample, found)], ("\u017bubr", "red deer"))
+    assert len(names) == 2 and aligned.partners.tolist() == [0, 1]
 
 
 def test_confusion_and_ignored_boxes():

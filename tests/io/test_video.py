@@ -45,9 +45,23 @@ def test_a_bad_frame_is_skipped_and_noted_and_the_rest_keep_their_places(tmp_pat
     path = write_video(tmp_path / name, codec, bad=[bad])
     note = f"frame {bad} is damaged and was skipped"
     assert read(path) == ([(index, index) for index in range(20) if index != bad], note)
-    assert read(path, stride=2, start=6) == ([(index, index) for index in range(6, 20, 2) if index != bad], note)
+    assert read(path, stride=2, start=6) == (
+        [(index, index) for index in (each + (each == bad) for each in range(6, 20, 2))],
+        note,
+    )
     assert read_frame(path, 1.5).mean() == pytest.approx(150, abs=3)
     assert read_frame(path, 0).mean() == pytest.approx(10 * (bad == 0), abs=3)
+
+
+@pytest.mark.parametrize("threads", [1, 9])
+@pytest.mark.parametrize("bad", [5, 13, 17, 19])
+def test_every_frame_is_given_or_noted_on_any_number_of_cores(tmp_path, threads, bad):
+    with VideoFile(write_video(tmp_path / "a.mp4", "libx264", bad=[bad])) as video:
+        video._stream.thread_count = threads
+        frames = list(video.frames())
+    assert sorted([frame.index for frame in frames] + video.bad_frames) == list(range(20))
+    assert all(frame.index == round(frame.time_s * 10) for frame in frames)
+    assert video.bad_frames[0] == bad and len(video.bad_frames) <= (5 if bad == 5 else 1)  # 5 is a key frame
 
 
 @pytest.mark.parametrize(("bad", "reason"), [(range(15, 20), "cut off"), (range(1, 14, 2), "7 of its 20 frames")])

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from wildlife_det.evaluation.errors import error_table
 from wildlife_det.evaluation.metrics import Evaluation
 from wildlife_det.evaluation.plots import plot_confusion, plot_precision_recall, plot_worst
-from wildlife_det.io.files import replacing, write_json, write_text
-from wildlife_det.io.spreadsheet import to_cell
+from wildlife_det.io.files import replacing, write_json
+from wildlife_det.io.tables import write_table
 from wildlife_det.runs.folder import METRICS
 
 _COLUMNS = {
@@ -32,9 +32,9 @@ def save_figure(figure: Figure, path: Path) -> None:
 def write_report(evaluation: Evaluation, folder: Path, *, plots: bool = True) -> None:
     """Write ``metrics.json``, ``errors.csv`` and the plots."""
     errors = error_table(evaluation)
-    texts = ["file", "label", "confused_with"]
-    errors[texts] = errors[texts].map(to_cell)
-    write_text(folder / "errors.csv", errors.to_csv(index=False, float_format="%.3f"))
+    numbers = errors.select_dtypes("number").columns
+    errors[numbers] = errors[numbers].astype(float).round(3)
+    write_table(folder / "errors.csv", list(errors), errors.itertuples(index=False))
     write_json(folder / METRICS, evaluation.metrics)
     if plots:
         save_figure(plot_precision_recall(evaluation), folder / "precision_recall.png")

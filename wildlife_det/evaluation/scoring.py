@@ -12,6 +12,7 @@ from wildlife_det.core.photo import Photo
 from wildlife_det.data.validation_set import ScoredPhotos
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.inference.predictor import Predictor
+from wildlife_det.io.names import class_key
 from wildlife_det.labels.samples import Sample
 
 
@@ -55,8 +56,8 @@ def align_classes(
         ]
         return merged, ("animal",)
     detected = images[0].found.class_names
-    spelling = {name.casefold(): name for name in labelled} | {name: name for name in labelled}
-    renamed = [spelling.get(name, spelling.get(name.casefold(), name)) for name in detected]
+    spelling = {class_key(name).casefold(): name for name in labelled} | {class_key(name): name for name in labelled}
+    renamed = [spelling.get(class_key(name), spelling.get(class_key(name).casefold(), name)) for name in detected]
     if detected and not set(renamed) & set(labelled):
         raise UserError(
             f"The detector's classes ({', '.join(detected[:8])}) match none of the labels' ({', '.join(labelled[:8])})."

@@ -11,6 +11,7 @@ from wildlife_det.evaluation.metrics import SCORE_FLOOR, evaluate_images
 from wildlife_det.evaluation.scoring import align_classes, detect_samples
 from wildlife_det.inference.backends import Backend
 from wildlife_det.inference.predictor import Predictor
+from wildlife_det.io.names import class_key
 from wildlife_det.labels.samples import Sample
 
 LIMITS = {
@@ -49,7 +50,8 @@ def compare_accuracy(
 ) -> dict[str, Any]:
     """Each model's metrics on labelled images, and ``map_loss``. Where no class name is shared, boxes alone count."""
     info = original.info
-    any_class = not {name.casefold() for name in info.class_names} & {name.casefold() for name in class_names}
+    ours, theirs = ({class_key(name).casefold() for name in names} for names in (info.class_names, class_names))
+    any_class = not ours & theirs
     metrics: dict[str, Any] = {"images": len(samples), "any_class": any_class}
     for name, backend in (("original", original), ("exported", exported)):
         images = detect_samples(Predictor(backend, threshold=min(SCORE_FLOOR, info.threshold)), samples)
