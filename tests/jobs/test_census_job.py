@@ -5,12 +5,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.inference.blobs import BlobBackend, save_photo, scene, use_blobs
 from tests.inference.clips import table
 from wildlife_det.io.sources import find_files
-from wildlife_det.io.tables import write_table
 from wildlife_det.jobs import writers
 from wildlife_det.jobs.census_inputs import open_census
 from wildlife_det.options import CensusOptions
@@ -40,9 +40,9 @@ def census(cli, monkeypatch, tmp_path):
 
 
 def filled_review(folder):
-    rows = table(f"{folder}/review.csv")
+    review = pd.read_csv(f"{folder}/review.csv").assign(fox=2, frog=0)
     Path("downloads").mkdir()
-    write_table(Path("downloads/review.csv"), list(rows[0]), ((row | {"fox": 2, "frog": 0}).values() for row in rows))
+    review.to_csv("downloads/review.csv", index=False)
     return "review=downloads/review.csv"
 
 
