@@ -140,10 +140,9 @@ def _size(path: Path, *, decode: bool) -> tuple[int, int]:
 
 def _examined(file: Examined, predictions: Predictions, threshold: float, cut: float, source: Path) -> Examined:
     """Split all of a file's detections at ``cut`` into counted and weak ones, and give a video's their tracks."""
-    parts = [file.found, *([predictions.weak[file.name]] if file.name in predictions.weak else [])]
-    boxes, scores, labels = (
-        np.concatenate(each) for each in zip(*((p.boxes, p.scores, p.labels) for p in parts), strict=True)
-    )
+    weak = predictions.weak.get(file.name, file.found[:0])
+    boxes, scores = np.vstack([file.found.boxes, weak.boxes]), np.hstack([file.found.scores, weak.scores])
+    labels = np.hstack([file.found.labels, weak.labels])
     kept = (scores >= np.float32(cut)) & (np.arange(len(scores)) < len(file.found))
     inside = ((box_centres(boxes) >= 0) & (box_centres(boxes) <= file.size)).all(axis=1)
     if (kept & ~inside).any():

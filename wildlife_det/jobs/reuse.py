@@ -22,7 +22,6 @@ from wildlife_det.jobs.folder import Job, Settings
 from wildlife_det.jobs.running import resumable, run_job
 from wildlife_det.results import layout
 
-_UNFINISHED = ".unfinished-census"  # holds the fingerprint until the census has written its results
 _SEAL = ".seal"  # a digest of the fingerprint and the finished tables, so that edited ones are not reused
 _TABLES = (layout.DETECTIONS, layout.COUNTS, layout.WEAK_DETECTIONS)
 _PLACES = ("weights", "source", "root")  # settings that only say where things lie
@@ -45,16 +44,18 @@ def census_job(
     """
     with ExitStack() as stack:
         folder = Path(output or "").expanduser()
-        if output is not None and (folder / layout.CENSUS_JOB / _UNFINISHED).exists():
+        mark = folder / layout.CENSUS_JOB / layout.UNFINISHED_CENSUS  # holds the fingerprint
+        if is_resumed := output is not None and mark.exists():
             stack.enter_context(locked(folder))
-        if not (is_resumed := output is not None and (folder / layout.CENSUS_JOB / _UNFINISHED).exists()):
+            is_resumed = mark.exists()  # another command may have ended it meanwhile
+        if not is_resumed:
             folder = stack.enter_context(claim_output(output, "census"))
         job = Job(folder / layout.CENSUS_JOB, settings)
         with resumable(folder, f"run the same command with output={folder}"):
             fingerprint = _fingerprint(settings, files)
             if not is_resumed:
                 _create(job, files, fingerprint, review and _find_earlier(fingerprint, folder, review))
-            elif (job.folder / _UNFINISHED).read_text(encoding="utf-8") == fingerprint:
+            elif mark.read_text(encoding="utf-8") == fingerprint:
                 log.info("Resuming the census in %s.", folder)
             else:
                 raise UserError(
@@ -72,7 +73,7 @@ def census_job(
                 _pointer(fingerprint).parent.mkdir(parents=True, exist_ok=True)
                 write_text(_pointer(fingerprint), str(folder.resolve()))
             yield job
-            patiently((job.folder / _UNFINISHED).unlink)
+            patiently((job.folder / layout.UNFINISHED_CENSUS).unlink)
 
 
 def _fingerprint(settings: Settings, files: Files) -> str:
@@ -118,5 +119,5 @@ def _create(job: Job, files: Files, fingerprint: str, earlier: Path | None) -> N
         Job.create(staged, job.settings, files.names)
     else:
         shutil.copytree(earlier, staged, ignore=shutil.ignore_patterns(".lock"), copy_function=shutil.copyfile)
-    write_text(staged / _UNFINISHED, fingerprint)
+    write_text(staged / layout.UNFINISHED_CENSUS, fingerprint)
     rename(staged, job.folder)

@@ -10,5 +10,6 @@ JOB = "job.json"
 UNFINISHED = "unfinished"  # a folder that exists until the job has ended
 FILE_LIST = "files.jsonl"  # in that folder
 CENSUS_JOB = "predictions"  # the job's folder within that of a census
+UNFINISHED_CENSUS = ".unfinished-census"  # in that folder, until the census has written its results
 
 WEAK_SHARE = 0.2  # a weak detection scores from this share of the threshold up to the threshold
