@@ -358,3 +358,11 @@ def test_what_slurm_or_submitit_refuses_is_explained(cli, slurm):
     command = slurm(sbatch="echo invalid partition >&2; exit 1")
     assert "SLURM refused the jobs: invalid partition" in cli(*command, status=1).err
     assert "timeout_min" in cli(*command, "hydra.launcher.timeout_min=soon", status=1).err
+
+
+def test_jobs_submitted_from_a_slurm_shell_do_not_inherit_its_allocation(cli, slurm, monkeypatch):
+    for name in ("SLURM_JOB_ID", "SLURM_CPU_BIND", "SLURM_CONF"):
+        monkeypatch.setenv(name, "7")
+    cli(*slurm(sbatch="env | grep ^SLURM_ > inherited; exit 1"), status=1)
+    assert Path("inherited").read_text().split() == ["SLURM_CONF=7"]
+    assert os.environ["SLURM_JOB_ID"] == "7"

@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,8 @@ def submit_jobs(plan: Plan, folder: Path, jobs: Sequence[Job]) -> None:
     for start in range(0, len(jobs), size):
         batch = jobs[start : start + size]
         try:
-            submitted = executor.map_array(_Task(), batch, [environment] * len(batch))
+            with _outside_allocation() if plan.cluster == "slurm" else nullcontext():
+                submitted = executor.map_array(_Task(), batch, [environment] * len(batch))
         except FailedJobError as error:
             raise UserError(f"SLURM refused the jobs: {' '.join(str(error).split())}") from error
         _wait({job.folder: each for job, each in zip(batch, submitted, strict=True)}, str(plan.cluster))
@@ -87,6 +89,17 @@ def _executor(plan: Plan, folder: Path) -> submitit.AutoExecutor:
     except (AssertionError, NameError, ValueError) as error:
         raise UserError(f"hydra.launcher is not valid: {str(error).splitlines()[0]}") from error
     return executor
+
+
+@contextmanager
+def _outside_allocation() -> Iterator[None]:
+    """Jobs that are submitted from a SLURM job or shell would inherit its CPUs and memory, and fail to start."""
+    inherited = [name for name in os.environ if name.startswith("SLURM_") and not name.startswith("SLURM_CONF")]
+    hidden = {name: os.environ.pop(name) for name in inherited} if "SLURM_JOB_ID" in os.environ else {}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _wait(jobs: dict[Path, submitit.Job], cluster: str) -> None:
