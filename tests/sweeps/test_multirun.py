@@ -12,7 +12,7 @@ from filelock import FileLock
 from hydra.core.config_store import ConfigStore
 from omegaconf import OmegaConf
 
-from wildlife_det import load_runs, sweep
+from wildlife_det import Predictor, load_runs, sweep
 from wildlife_det.commands import train
 from wildlife_det.labels.demo import write_scenes
 from wildlife_det.training.recorder import Recorder
@@ -102,6 +102,24 @@ def test_an_interrupted_sweep_skips_what_finished_and_resumes_the_broken_job(cli
     cli(*predict, "-m", "shards=2", "shard=range(2)", "output=parts")
     cli("predict", "merge=parts", "output=merged")
     assert len(Path("merged/counts.csv").read_text().splitlines()) == 1 + 12
+
+
+def test_a_stopped_shard_resumes(cli, monkeypatch):
+    saved = Path(__file__).parents[1] / "released" / "format_1"
+    shards = [f"weights={saved / 'export'}", f"source={saved / 'scenes/val/images'}", "shards=2", "shard=0,1"]
+    command = ["predict", "-m", *shards, "threshold=0.1", "annotate=false", "output=parts"]
+
+    def press_ctrl_c(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Predictor, "detect", press_ctrl_c)
+        cli(*command, status=130)
+    assert statuses("parts") == ["interrupted", "waiting"]
+    cli(*command)
+    assert not list(Path("parts/0").glob(".unfinished-*"))
+    cli("predict", "merge=parts", "output=merged")
+    assert len(Path("merged/detections.csv").read_text().splitlines()) == 1 + 10
 
 
 def test_a_failed_job_is_marked_at_once_and_the_next_one_runs(cli, jobs):
