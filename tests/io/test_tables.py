@@ -66,7 +66,9 @@ def test_numbers_read_with_a_point_or_a_comma(value, mark, padding):
     assert parse_number(padding + repr(value).replace(".", mark) + padding) == value
 
 
-@pytest.mark.parametrize("text", ["1234", "1.234", "1,234", "1 234", "1234,00", "+1234", "'1234", "1.234E+03"])
+@pytest.mark.parametrize(
+    "text", ["1234", "1.234", "1,234", "1 234", "1234,00", "+1234", "\uff11234\uff0e0", "'1234", "1.234E+03"]
+)
 def test_counts(text):
     assert parse_count(text) == 1234
 

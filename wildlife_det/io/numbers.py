@@ -9,6 +9,7 @@ _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d?([.,])\d{3}")  # 1.234; no coordinate or 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*(?:(?!\1)([.,])\d*)?")
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 _DECIMALS = re.compile(r"([.,])\d+(?:[eE][+-]?\d+|\s?%)?$")
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0e", "--.")  # the minus sign, and full-width forms
 _EXPONENT = re.compile(r"\d[.,]?(\d*)[eE]\+?0?(\d+)")
 
 
@@ -49,7 +50,7 @@ def parse_count(text: str, *, decimal_mark: str = "") -> int:
 
 def is_ambiguous(text: str) -> bool:
     """Whether the one mark in a number could be a thousands separator as well as a decimal mark."""
-    return text[-4:-3] in (".", ",") and _AMBIGUOUS.fullmatch(text.replace("\N{MINUS SIGN}", "-")) is not None
+    return text[-4:-3] in (".", ",") and _AMBIGUOUS.fullmatch(text.translate(_PLAIN_SIGNS)) is not None
 
 
 def find_decimal_mark(cells: Iterable[str], *, usual: str) -> str:
@@ -80,7 +81,7 @@ def _from_text(text: str, decimal_mark: str | None) -> float:
     try:
         return math.nan if "_" in text else float(text)
     except ValueError:
-        text = _GROUP_SPACE.sub("", text.strip().lstrip("'")).replace("\N{MINUS SIGN}", "-")
+        text = _GROUP_SPACE.sub("", text.strip().lstrip("'")).translate(_PLAIN_SIGNS)
     if (grouped := _GROUPED.fullmatch(text)) and (grouped[2] or text.count(grouped[1]) > 1):
         text = text.replace(grouped[1], "")
     try:

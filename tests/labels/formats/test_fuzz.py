@@ -122,7 +122,7 @@ def mutated(content, chance):
 
 @pytest.mark.parametrize("name", SEEDS)
 def test_any_label_file_gives_sound_boxes_or_a_user_error(made, name):
-    chance = random.Random(name)
+    chance = random.Random(f"{name} {ROUNDS}")
     made.write({"a.jpg": None, "b.jpg": None} | ({"a.txt": SEEDS["a.txt"]} if name.endswith((".txt", ".yaml")) else {}))
     for _ in range(ROUNDS):
         with suppress(UserError):
@@ -135,7 +135,7 @@ def test_any_label_file_gives_sound_boxes_or_a_user_error(made, name):
 
 
 def test_any_table_gives_finite_numbers_or_a_user_error(tmp_path):
-    chance = random.Random(0)
+    chance = random.Random(ROUNDS)
     for _ in range(10 * ROUNDS):
         (tmp_path / "t.csv").write_bytes(mutated(SEEDS["boxes.csv"], chance))
         with suppress(UserError):

@@ -90,6 +90,16 @@ def test_an_image_labelled_in_another_format_is_not_background(made):
     assert made.read({"a.jpg": None, "b.jpg": None, "b.xml": VOC} | YOLO, format="yolo") == {"all:a.jpg": ZEBRA}
 
 
+def test_rows_that_fit_two_images_leave_neither_half_labelled(made):
+    rows = TABLE.replace("b.jpg", "x/b.jpg") + "zebra,1,2,30,40,b.jpg"
+    assert made.read(dict.fromkeys(["a.jpg", "x/b.jpg", "y/b.jpg"]) | {"t.csv": rows}) == {"all:a.jpg": ZEBRA}
+
+
+def test_a_stray_label_keeps_a_similar_name_from_being_background(made):
+    files = dict.fromkeys(["a.jpg", "IMG_0007_jpg.rf.f3.jpg", "IMG_8.jpg"]) | {"img 7.txt": ROW}
+    assert made.read(files | YOLO) == {"all:a.jpg": ZEBRA, "all:IMG_8.jpg": []}
+
+
 def test_sidecars_and_stray_labels_leave_other_images_background(made):
     files = {"a.jpg": None, "IMG_1.jpg": None, "IMG_1.json": {"title": "x"}, "IMG_12.txt": ROW, "img.txt": ROW}
     assert made.read(files | YOLO) == {"all:a.jpg": ZEBRA, "all:IMG_1.jpg": []}

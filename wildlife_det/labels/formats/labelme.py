@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from wildlife_det.io.names import clean_name
+from wildlife_det.io.names import clean_name, fold
 from wildlife_det.io.tables import UnreadableFileError
 from wildlife_det.labels.formats.entries import Box, Entry, Reading
 from wildlife_det.labels.formats.folder import Folder
@@ -55,7 +55,7 @@ def _entry(text: str, content: dict[str, Any], file: str, reading: Reading) -> E
 
 def _shape(shape: dict[str, Any], file: str, line: int | None) -> tuple[str, Box]:
     xs, ys = parse_points(shape.get("points"))
-    kind = str(shape.get("shape_type") or "polygon").lower()
+    kind = fold(clean_name(shape.get("shape_type") or "polygon"))
     if kind not in _OUTLINES + _KEYPOINTS:
         raise ValueError(f"a {kind[:40]} is not read. Expected a rectangle, polygon, circle or mask")
     if kind == "circle":

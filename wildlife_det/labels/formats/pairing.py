@@ -1,7 +1,8 @@
 """Giving each label its image, and finding the images whose label could not be paired."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from wildlife_det.io.names import fold, spellings
 from wildlife_det.labels.formats.entries import Entry, Reading
@@ -30,7 +31,21 @@ def pair_with_images(reading: Reading, folder: Folder) -> None:
         else:
             reading.report("orphan_label", entry.source, entry.line, f"its image{name} is not in the data folder")
     unpaired = [(entry, images) for entry, (images, _) in zip(reading.entries, matches, strict=True) if not entry.image]
+    # Rows that name only "a.jpg" may be the rest of the animals of "x/a.jpg", which the same file labels.
+    open_claims = {
+        (entry.source, id(images)): images
+        for entry, (images, firm) in zip(reading.entries, matches, strict=True)
+        if firm and not entry.image and entry.boxes and entry.reference != entry.source
+    }
+    doubtful = {(source, image) for (source, _), images in open_claims.items() for image in images}
     reading.entries = [entry for entry in reading.entries if entry.image]
+    for entry in reading.entries if doubtful else ():
+        entry.has_bad_rows |= (entry.source, entry.image) in doubtful
+    _dispute_unlabelled(unpaired, reading, folder)
+
+
+def _dispute_unlabelled(unpaired: list[tuple[Entry, Sequence[str]]], reading: Reading, folder: Folder) -> None:
+    """Find the images without a label that an unpaired, unknown or other format's label may belong to."""
     labelled = {entry.image for entry in reading.entries}
     if bare := [image for image in folder.images if image not in labelled]:
         reading.problems += [
@@ -50,17 +65,18 @@ def _may_label(file: str, folder: Folder, labelled: set[str]) -> bool:
 
 def _by_similar_name(orphans: list[Entry], images: list[str]) -> dict[str, str]:
     """The label file for each image whose name, in words and numbers, starts or ends an orphan's, or the reverse."""
-    whole, partial = {}, {}
+    whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    partial: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for image in images if orphans else ():
+        whole[words := _words(image)].append(image)
+        for part in _starts_and_ends(words):
+            if any(map(str.isdecimal, part)):  # "zebra.txt" is not the label of "zebra 12.jpg"
+                partial[part].append(image)
+    found: dict[str, str] = {}
     for entry in orphans:
         words = _words(entry.source.rpartition(".")[0] if entry.reference == entry.source else entry.reference)
-        partial |= dict.fromkeys(_starts_and_ends(words), entry.source)
-        if any(map(str.isdecimal, words)):  # "zebra.txt" is not the label of "zebra 12.jpg"
-            whole[words] = entry.source
-    found = {}
-    for image in images if orphans else ():
-        words = _words(image)
-        if source := partial.get(words) or next(filter(None, map(whole.get, _starts_and_ends(words))), None):
-            found[image] = source
+        for similar in (partial.pop(words, ()), *(whole.pop(part, ()) for part in _starts_and_ends(words))):
+            found.update(dict.fromkeys(similar, entry.source))
     return found
 
 

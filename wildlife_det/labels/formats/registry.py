@@ -58,7 +58,7 @@ def read_labels(
         if name == wanted or (fits_file and (with_others or wanted == "auto")):
             readings[name] = (partial(read, classes=classes) if name == "open_images" else read)(folder)
     candidates = readings if wanted == "auto" else {wanted: readings[wanted]}
-    if (name := _choose(candidates, folder)) is None:
+    if not (name := _choose(candidates, folder)):
         raise _no_labels(candidates, folder, wanted)
     reading = readings.pop(name)
     if reading.failure:
@@ -73,8 +73,8 @@ def read_labels(
     return name, reading
 
 
-def _choose(readings: dict[str, Reading], folder: Folder) -> str | None:
-    """The one format with boxes; else one whose file is damaged; else one that labels images as empty."""
+def _choose(readings: dict[str, Reading], folder: Folder) -> str:
+    """The one format with boxes; else one whose file is damaged; else one that labels images as empty; else none."""
     boxed = {name: entry for name, reading in readings.items() for entry in reading.entries[::-1] if entry.boxes}
     # An export is often kept beside the labels that were made from it.
     boxed = {name: entry for name, entry in boxed.items() if name not in ("cvat", "label_studio")} or boxed
@@ -84,7 +84,7 @@ def _choose(readings: dict[str, Reading], folder: Folder) -> str | None:
         raise UserError(f"{folder.root} can be read as {examples}. Choose with {choices}.")
     failed = (name for name, reading in readings.items() if reading.failure)
     empty = (name for name, reading in readings.items() if not all(entry.has_bad_rows for entry in reading.entries))
-    return next(iter(boxed), None) or next(failed, None) or next(empty, None)
+    return next(iter(boxed), None) or next(failed, None) or next(empty, "")
 
 
 def _not_understood(folder: Folder, suffixes: Collection[str]) -> list[Problem]:
