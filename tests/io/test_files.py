@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 from wildlife_det import UserError
 from wildlife_det.io.files import replacing
 from wildlife_det.io.images import read_photo, read_size
-from wildlife_det.io.spreadsheet import from_cell, to_cell
+from wildlife_det.io.tables import from_cell, to_cell
 
 PATTERN = np.kron(np.random.default_rng(0).integers(0, 255, (2, 3, 3)), np.ones((32, 32, 1))).astype(np.uint8)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wildlife_det.io.files import claim_output, write_json
-from wildlife_det.io.spreadsheet import to_cell
+from wildlife_det.io.tables import to_cell
 from wildlife_det.labels.audit.plots import plot_audit
 from wildlife_det.labels.audit.report import audit_report, input_sides
 from wildlife_det.labels.loading import load_data
