@@ -1,4 +1,4 @@
-"""Time and memory to open a labelled data set, the search for repeats included, as it grows tenfold.
+"""Time and memory to open a labelled data set, the search for duplicates included, as it grows tenfold.
 
     python experiments/data_loading.py [--images 100000] [--side 96] [--formats yolo coco]
 
@@ -75,7 +75,7 @@ def measure(folder: Path, label_format: str) -> dict[str, object]:
     return {
         "format": label_format,
         "images": sum(map(len, data.splits.values())),
-        "repeats": len(data.repeats),
+        "repeats": len(data.duplicates),
         "seconds": round(seconds, 1),
         "cpu_seconds": round(cpu_seconds, 1),
         "peak_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 10**6),  # Linux counts KiB

@@ -1,4 +1,4 @@
-"""How many made-up copies the search for repeats finds, and how many look-alikes it wrongly joins.
+"""How many made-up copies the search for duplicates finds, and how many look-alikes it wrongly joins.
 
     python experiments/repeats_accuracy.py PHOTO_FOLDER [PHOTO_FOLDER ...]
 
@@ -18,7 +18,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from wildlife_det.io.files import walk_files
 from wildlife_det.io.images import IMAGE_SUFFIXES, read_photo
-from wildlife_det.labels.duplicates.finding import find_repeats
+from wildlife_det.labels.duplicates.finding import find_duplicates
 from wildlife_det.labels.image_checks import scan_images
 
 PHOTOS = 40
@@ -84,7 +84,7 @@ def joined_pairs(photos: list[Image.Image], first: Change, second: Change, quali
         for index, photo in enumerate(photos):
             first(photo).save(paths[2 * index], quality=95)
             second(photo).save(paths[2 * index + 1], quality=quality)
-        found = find_repeats(paths, scan_images(paths, Path(folder))[0], Path(folder))
+        found = find_duplicates(paths, scan_images(paths, Path(folder))[0], Path(folder))
     return sum(index + 1 in members for members in found for index in members if index % 2 == 0)
 
 

@@ -64,22 +64,22 @@ def test_audit_reports_everything_and_writes_nothing_into_the_data(cli, made):
     ],
 )
 def test_advice_follows_the_box_sizes(cli, made, monkeypatch, share, options, advice):
-    monkeypatch.setattr("wildlife_det.commands.audit.plot_audit", lambda *_: None)
+    monkeypatch.setattr("wildlife_det.labels.audit.report.plot_audit", lambda *_: None)
     root = made.write({"a.jpg": made.picture(0, (1000, 1000)), "a.txt": f"0 0.5 0.5 {share} {share}"})
     cli("audit", f"data.root={root}", "output=out", *options)
     assert [each["override"] for each in json.loads(Path("out/audit.json").read_text())["advice"]] == advice
 
 
 @needs_shared
-def test_the_real_repeats_and_no_false_ones(made):
-    leaks = [repeat for repeat in load_data({"root": SHARED / "african-wildlife"}).repeats if repeat.is_leak]
+def test_the_real_duplicates_and_no_false_ones(made):
+    leaks = [repeat for repeat in load_data({"root": SHARED / "african-wildlife"}).duplicates if repeat.is_leak]
     in_val = {sample.name for leak in leaks for split, sample in leak.members if split == "val"}
     assert in_val == {
         f"{name}.jpg"
         for name in ("1 (122)", "1 (223)", "1 (334)", "2 (355)", "3 (226)", "3 (326)", "3 (364)", "4 (318)")
     }
     seals = load_data({"root": SHARED / "glacier-bay-seals"})
-    assert (seals.repeats, seals.shared_groups, seals.problems) == ((), (), ())
+    assert (seals.duplicates, seals.shared_groups, seals.problems) == ((), (), ())
     assert [sum(len(sample.boxes) for sample in samples) for samples in seals.splits.values()] == [1144, 178]
 
 
@@ -113,4 +113,4 @@ def test_real_exports(made, export, classes, counts, box):
     )
     assert Counter(key.partition(":")[0] for key, boxes in found.items() for _ in boxes) == counts
     assert any(box in boxes for boxes in found.values())
-    assert (len(made.data.class_names), made.problems(), made.data.repeats) == (classes, [], ())
+    assert (len(made.data.class_names), made.problems(), made.data.duplicates) == (classes, [], ())

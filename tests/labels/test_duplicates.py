@@ -35,7 +35,7 @@ def test_a_train_copy_of_a_val_image_is_left_out(made, change, quality):
 
 
 @pytest.mark.parametrize("orientation", [2, 5, 6, 7, 8])
-def test_a_copy_saved_upright_repeats_its_turned_original(made, orientation):
+def test_a_copy_saved_upright_duplicates_its_turned_original(made, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     original = made.encoded(made.picture(1, (203, 157)), exif=exif)
@@ -43,7 +43,7 @@ def test_a_copy_saved_upright_repeats_its_turned_original(made, orientation):
 
 
 @pytest.mark.parametrize("roughness", [0, 2, 30])
-def test_plain_water_and_grass_are_not_repeats(made, roughness):
+def test_plain_water_and_grass_are_not_duplicates(made, roughness):
     def plain(seed):
         light = np.linspace(0, min(roughness * 10, 30), 240)[:, None, None]
         values = np.add((40, 90, 110), light + np.random.default_rng(seed).normal(0, roughness, (240, 320, 1)))
@@ -53,20 +53,21 @@ def test_plain_water_and_grass_are_not_repeats(made, roughness):
 
 
 @pytest.mark.parametrize("side", [6, 40])
-def test_frames_of_one_camera_with_different_animals_are_not_repeats(made, side):
+def test_frames_of_one_camera_with_different_animals_are_not_duplicates(made, side):
     frames = [made.picture(1, (400, 300)) for _ in range(2)]
     for frame, left in zip(frames, (100, 250), strict=True):
         ImageDraw.Draw(frame).ellipse((left, 150, left + side, 150 + side), fill=(60, 45, 30))
     assert left_out(made, *frames) == []
 
 
-def test_frames_taken_at_different_times_are_not_repeats(made):
+def test_frames_taken_at_different_times_are_not_duplicates(made):
     def frame(time):
         exif = Image.Exif()
         exif.get_ifd(0x8769)[0x9003] = time
         return made.encoded(made.picture(1), exif=exif)
 
-    assert left_out(made, frame("2024:01:01 10:00:00"), frame("2024:01:01 10:00:01")) == []
+    files = {"a.jpg": frame("2024:01:01 10:00:00"), "b.jpg": frame("2024:01:01 10:00:01")}
+    assert made.load(labelled(files)).duplicates == ()
 
 
 def test_an_image_in_two_lists_is_left_out_of_train(made):
@@ -78,7 +79,7 @@ def test_an_image_in_two_lists_is_left_out_of_train(made):
     assert sum(map(len, made.load(split_ratio="1:1").splits.values())) == 3
 
 
-def test_a_made_split_keeps_repeats_together(made, monkeypatch):
+def test_a_made_split_keeps_duplicates_together(made, monkeypatch):
     monkeypatch.setattr("wildlife_det.labels.duplicates.finding._CACHE_FROM_PAIRS", 1)
     images = {
         f"{n}{quality}.jpg": made.encoded(made.picture(n), quality=quality) for n in range(8) for quality in (70, 90)
@@ -86,4 +87,4 @@ def test_a_made_split_keeps_repeats_together(made, monkeypatch):
     made.write(labelled(images))
     for seed in range(2):  # the second takes the cached verdicts
         data = made.load(split_ratio="1:1", split_seed=seed)
-        assert [(repeat.reason, repeat.is_leak) for repeat in data.repeats] == [("re-encoded", False)] * 8
+        assert [(group.reason, group.is_leak) for group in data.duplicates] == [("re-encoded", False)] * 8

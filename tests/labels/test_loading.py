@@ -74,11 +74,6 @@ def test_dates_and_namesakes_are_not_groups(made):
     assert all({name[0] == "I" for name in split} == {True, False} for split in names(data).values())
 
 
-def test_tiles_of_the_only_photo_are_parted_and_flagged(made):
-    data = made.load(yolo(*(f"photo_{640 * n}_0" for n in range(4))), for_training=True)
-    assert [group.reason for group in data.shared_groups] == ["tiles of photo"]
-
-
 def traps(count=12):
     images = [{"id": n, "file_name": f"{n}.jpg", "location": f"L{n % 4}", "season": n % 3} for n in range(count)]
     annotations = [{"image_id": n, "category_id": 1, "bbox": [1, 1, 9, 9]} for n in range(count)]
@@ -218,44 +213,6 @@ def test_the_fingerprint_follows_edits_and_not_the_folder(made, tmp_path, monkey
     assert len({first, *edits}) == 4
 
 
-@pytest.mark.parametrize(
-    ("train", "val"),
-    [
-        ("photo_0_640", "photo_640_640"),
-        ("photo_0_0", "photo_75_33"),
-        ("photo_aug1", "photo"),
-        ("clip_frame001", "clip_frame002"),
-        ("clip/frame_000001", "clip/frame_000002"),
-    ],
-)
-def test_train_relatives_of_val_images_are_left_out(made, caplog, train, val):
-    made.write(yolo("train/a", f"train/{train}", f"val/{val}", "val/b"))
-    data = made.load(for_training=True, classes=["zebra"])
-    assert names(data)["train"] == ["a.jpg"]
-    assert data_record(data)["left_out"] == [f"{train}.jpg"]
-    assert "left out of training" in caplog.text
-    assert "inflates" not in caplog.text
-    assert names(made.load())["val"] == names(data)["val"]
-    assert len(made.load(for_training=True, keep_splits=True).splits["train"]) == 2
-
-
-def test_a_split_that_mostly_leaks_is_made_anew_for_every_command(made, caplog):
-    made.write(yolo(*(f"{'train' if n else 'val'}/p{photo}_{640 * n}_0" for photo in range(4) for n in range(4))))
-    data = made.load(for_training=True)
-    assert "split anew by group" in caplog.text
-    assert set(sides(data, lambda sample: sample.path.name[:2]).values()) == {1}
-    assert [len(samples) for samples in data.splits.values()] == [12, 4]
-    assert names(data) == names(made.load()) == names(made.load(as_it_lies=True))
-    kept = made.load(for_training=True, keep_splits=True)
-    assert (kept.has_own_splits, kept.left_out, len(kept.shared_groups)) == (True, (), 4)
-
-
-def test_a_given_split_of_one_group_stays_with_a_warning(made, caplog):
-    data = made.load(yolo("train/p_0_0", "train/p_0_640", "val/p_640_0"), for_training=True)
-    assert (data.has_own_splits, len(data.splits["train"])) == (True, 2)
-    assert "inflates scores" in caplog.text
-
-
 def test_a_shared_location_stays_a_warning(made, caplog):
     rows = "file,label,x1,y1,x2,y2,split,location\na.jpg,zebra,1,1,9,9,train,L\nb.jpg,zebra,1,1,9,9,val,L"
     files = {"t.csv": rows + "\nc.jpg,zebra,1,1,9,9,train,M"} | dict.fromkeys(["a.jpg", "b.jpg", "c.jpg"])
@@ -263,7 +220,7 @@ def test_a_shared_location_stays_a_warning(made, caplog):
     assert "location L" in caplog.text
 
 
-def test_kept_splits_keep_repeats_and_refuse_what_would_change_them(made):
+def test_kept_splits_keep_duplicates_and_refuse_what_would_change_them(made):
     with pytest.raises(UserError, match="no splits of its own"):
         made.load(root=made.write(yolo("train/a", "train/b", "val/a2")) / "train", keep_splits=True)
     made.write({"train/a.jpg": made.picture(1), "val/a2.jpg": made.picture(1)})

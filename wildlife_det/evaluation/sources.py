@@ -14,16 +14,14 @@ from wildlife_det.evaluation.scoring import detect_samples
 from wildlife_det.inference.backends import open_backend
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.labels.loading import load_data
+from wildlife_det.labels.run_data import load_scoring_data
 from wildlife_det.labels.samples import LabelledData, Sample
-from wildlife_det.labels.splits.lineage import hold_out_unseen, read_digests, share_present
+from wildlife_det.labels.splits.lineage import hold_out_unseen, read_digests
 from wildlife_det.options import EvaluateOptions
 from wildlife_det.results.predictions import read_predictions
-from wildlife_det.runs.folder import read_run
 from wildlife_det.weights.finding import find_weights
 
 Outcome = tuple[LabelledData, list[Scored], float | None]
-_SPLIT_OPTIONS = ("split_ratio", "split_seed", "keep_splits", "group_by", "group_pattern")
-_CLASS_OPTIONS = ("classes", "rename", "unlabelled")
 
 logger = logging.getLogger(__name__)
 
@@ -34,18 +32,9 @@ def score_weights(options: EvaluateOptions) -> Outcome:
     backend = open_backend(path, device=options.device, allow=options.allow)
     threshold = backend.info.threshold if options.threshold is None else options.threshold
     predictor = Predictor(backend, threshold=min(SCORE_FLOOR, threshold), tile_size=options.tile_size)
-    data, seen = load_data(options.data), read_digests(path.parent)
-    if share_present(data, seen) > 0.5:
-        saved = read_run(path.parent)[0]["data"]
-        given = options.data.changed()
-        splits_anew = "split_ratio" in given or "keep_splits" in given
-        keys = [key for key in _CLASS_OPTIONS + (() if splits_anew else _SPLIT_OPTIONS) if key not in given]
-        same = replace(options.data, **{key: saved[key] for key in keys})
-        if same != options.data:
-            logger.info("This is the data of that run, so it is read again with the run's options.")
-            data = load_data(same)
+    data = load_scoring_data(path.parent, options.data, in_splits=options.split != "all")
     if options.split not in ("train", "all"):
-        data = hold_out_unseen(data, seen)
+        data = hold_out_unseen(data, read_digests(path.parent))
     return data, detect_samples(predictor, choose_split(data, options.split)), threshold
 
 
@@ -76,6 +65,7 @@ def choose_split(data: LabelledData, split: str) -> list[Sample]:
     split = "val" if split == "valid" else split
     if split == "all":
         pooled = [(name, sample) for name, samples in data.splits.items() for sample in samples]
+        pooled += [("train", sample) for sample in data.left_out]
         if len({sample.name for _, sample in pooled}) < len(pooled):
             return [replace(sample, name=f"{name}/{sample.name}") for name, sample in pooled]
         return [sample for _, sample in pooled]

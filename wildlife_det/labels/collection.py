@@ -9,8 +9,8 @@ import numpy as np
 from wildlife_det.core.errors import UserError
 from wildlife_det.io.names import merge_class_names
 from wildlife_det.labels.box_checks import box_arrays, checked_boxes
+from wildlife_det.labels.classes import parse_classes, parse_renames
 from wildlife_det.labels.downloads import fetch
-from wildlife_det.labels.duplicates.finding import find_repeats
 from wildlife_det.labels.formats.entries import Reading
 from wildlife_det.labels.formats.folder import Folder
 from wildlife_det.labels.formats.own_splits import assign_splits
@@ -18,8 +18,8 @@ from wildlife_det.labels.formats.pairing import pair_with_images
 from wildlife_det.labels.formats.paths import image_folder
 from wildlife_det.labels.formats.registry import read_labels
 from wildlife_det.labels.image_checks import scan_images
-from wildlife_det.labels.options import DataOptions
 from wildlife_det.labels.samples import LabelledData, Sample
+from wildlife_det.options import DataOptions
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,6 @@ class Collection:
         files: Each sample's path in the folder.
         places: Each sample's split in the folder; all None where it has none.
         scans: What ``scan_images`` found for each sample.
-        repeats: Indices of samples that hold one picture.
         spares: Indices of second samples of a file that two splits list, once those are pooled.
     """
 
@@ -40,7 +39,6 @@ class Collection:
     files: list[str]
     places: list[str | None]
     scans: np.ndarray
-    repeats: list[list[int]]
     spares: frozenset[int] = frozenset()
 
     def pooled(self) -> Self:
@@ -70,10 +68,11 @@ def read_collection(
     """
     folder = folder or Folder.at(str(options.root or fetch(options.download or {})))
     root = folder.root
-    merged = [old for old, new in options.rename.items() if new in options.classes]
+    kept_classes = parse_classes(options.classes)
+    merged = [old for old, new in parse_renames(options.rename).items() if new in kept_classes]
     with_others = _takes_background(options, options.format)
     label_format, reading = read_labels(
-        folder, options.format, classes=[*options.classes, *merged], with_others=with_others
+        folder, options.format, classes=[*kept_classes, *merged], with_others=with_others
     )
     pair_with_images(reading, folder)
     if not reading.entries:
@@ -117,9 +116,8 @@ def read_collection(
         root, tuple(labels), {}, reading.category_ids, format=label_format, problems=tuple(reading.problems)
     )
     scans = scans[kept] if len(kept) < len(scans) else scans
-    repeats = find_repeats([sample.path for sample in samples], scans, root)
     files, places = [entries[index].image for index in kept], [entries[index].split for index in kept]
-    return Collection(data, samples, files, places, scans, repeats)
+    return Collection(data, samples, files, places, scans)
 
 
 def _takes_background(options: DataOptions, label_format: str) -> bool:

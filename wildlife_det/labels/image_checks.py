@@ -1,38 +1,44 @@
-"""One look at each image file: whether it decodes, its size, its digest and a thumbnail."""
+"""One look at each image: whether it decodes, its size, its digest, a thumbnail, and when and where it was taken."""
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 from tqdm import tqdm
 
 from wildlife_det.io.cache import recall, store
-from wildlife_det.io.images import UnreadableImageError, open_image, read_photo, upright_size
+from wildlife_det.io.images import UnreadableImageError, read_photo
+from wildlife_det.io.metadata import read_shot
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 THUMBNAIL_SIDE = 16
 GREY_STEPS = 256  # a thumbnail keeps fractions of a grey level, since calm water differs by no more
-SCAN = np.dtype(
-    [("stamp", "V16"), ("digest", "V16"), ("size", "i4", 2), ("blank", "?"), ("thumbnail", "u2", (THUMBNAIL_SIDE,) * 2)]
+SCAN = np.dtype(  # a fact that the photo does not record is NaN
+    [
+        ("stamp", "V16"),
+        ("digest", "V16"),
+        ("size", "i4", 2),
+        ("blank", "?"),
+        ("thumbnail", "u2", (THUMBNAIL_SIDE,) * 2),
+        ("camera", "u4"),  # a checksum of its model, serial number and lens
+        ("time", "f8"),  # seconds
+        ("position", "f8", 2),  # longitude, latitude
+        ("height_m", "f4"),
+        ("angles", "f4", 3),  # yaw, pitch, roll
+        ("focal_px", "f4"),
+    ]
 )
-_DRAFT_SIDE = 80
-_TURNS = {  # what makes an image upright, by EXIF orientation
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_DRAFT_SIDE = 128
 _CACHE_FROM_BYTES = 20_000_000
 _THREADS_FROM_BYTES = 20_000  # of the average file; smaller ones decode faster than threads take turns
 
@@ -50,7 +56,7 @@ def scan_images(paths: Sequence[Path], root: Path) -> tuple[np.ndarray, dict[int
             scans["stamp"][index] = _digest(
                 ascii((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
             )
-    name, is_cached = f"scan-2-{_digest(os.fsencode(root)).hex()}", total_bytes >= _CACHE_FROM_BYTES
+    name, is_cached = f"scan-3-{_digest(os.fsencode(root)).hex()}", total_bytes >= _CACHE_FROM_BYTES
     if is_cached and (known := recall(name)) is not None:
         rows = {stamp: row for row, stamp in enumerate(known["stamp"].tolist())}
         for index, stamp in enumerate(scans["stamp"].tolist()):
@@ -84,22 +90,33 @@ def map_images(work: Callable[[Item], Result], items: Sequence[Item], title: str
     return results
 
 
+def unit_thumbnails(scans: np.ndarray) -> np.ndarray:
+    """Thumbnails as rows whose dot products are their correlations."""
+    rows = scans["thumbnail"].reshape(len(scans), THUMBNAIL_SIDE**2).astype(np.float32)
+    rows -= rows.mean(axis=1, keepdims=True)
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1)
+
+
 def _digest(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()[:16]
 
 
-def _scan(path: Path) -> tuple[bytes, tuple[int, int], bool, np.ndarray]:
-    with open_image(path) as image:
-        size, extent, turn = upright_size(image), None, None
-        grey: Image.Image = image
-        if image.format in ("JPEG", "MPO"):  # decoded small and without colour, which still reads the whole file
-            _, extent = image.draft("L", (_DRAFT_SIDE, _DRAFT_SIDE)) or (None, None)
-            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-        else:
-            grey = Image.fromarray(read_photo(path).pixels)
-        grey = grey if grey.mode == "L" else grey.convert("L")
-        darkest, lightest = grey.getextrema()
-        thumbnail = grey.convert("F").resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR, extent)
-        digest = _digest(path.read_bytes())
-    upright = thumbnail if turn is None else thumbnail.transpose(turn)
-    return digest, size, darkest == lightest, np.asarray(upright) * GREY_STEPS
+def _scan(path: Path) -> tuple[object, ...]:
+    photo, shot = read_photo(path, long_side=_DRAFT_SIDE), read_shot(path)
+    size, grey = (photo.width, photo.height), Image.fromarray(photo.pixels).convert("L")
+    darkest, lightest = grey.getextrema()
+    thumbnail = grey.convert("F").resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").digest()[:16]
+    return (
+        digest,
+        size,
+        darkest == lightest,
+        np.asarray(thumbnail) * GREY_STEPS,
+        zlib.crc32(ascii((shot.model, shot.serial, shot.lens)).encode()),
+        shot.taken.replace(tzinfo=UTC).timestamp() if shot.taken else np.nan,
+        shot.position or np.nan,
+        shot.height_m or np.nan,
+        shot.angles or (np.nan if shot.heading is None else (shot.heading, -90, 0)),
+        shot.focal_in_pixels(size) or np.nan,
+    )

@@ -1,54 +1,119 @@
-"""From the ``data`` config to a checked and split data set."""
+"""From the ``data`` options to a checked and split data set."""
 
 import hashlib
+import logging
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.labels.audit.summary import log_summary
-from wildlife_det.labels.classes import choose_classes
-from wildlife_det.labels.collection import read_collection
-from wildlife_det.labels.options import DataOptions
-from wildlife_det.labels.samples import LabelledData
+from wildlife_det.labels.classes import choose_classes, parse_classes, parse_renames
+from wildlife_det.labels.collection import Collection, read_collection
+from wildlife_det.labels.duplicates.boxes import drop_double_boxes
+from wildlife_det.labels.origin import model_labels, predictions_with_photos, refuse_unusable
+from wildlife_det.labels.samples import UNSPLIT, LabelledData
 from wildlife_det.labels.splits.assignment import split_collection
+from wildlife_det.options import DataOptions
+
+logger = logging.getLogger(__name__)
 
 
-def load_data(options: Mapping[str, Any], *, for_training: bool = False, as_it_lies: bool = False) -> LabelledData:
+def load_data(
+    options: DataOptions | Mapping[str, Any], *, for_training: bool = False, as_it_lies: bool = False
+) -> LabelledData:
     """Read a data set, split it where it has no splits, and log what was found.
 
     Args:
-        options: The resolved ``data`` config.
-        for_training: Leave out train images that repeat a validation or test image or are related to one, and
+        options: The ``data`` options.
+        for_training: Leave out train images that duplicate a validation or test image or are related to one, and
             insist on boxes to learn from and to validate on.
         as_it_lies: Make no split in data that has none, unless the options ask for one. It is then the split ``all``.
     """
-    chosen = DataOptions.parse(options)
-    data = split_collection(read_collection(chosen), chosen, needs_val=for_training or not as_it_lies)
-    # Classes are picked after splitting, so that the choice never moves an image to the other side.
-    data = choose_classes(data, keep=chosen.classes, renames=chosen.rename)
-    if for_training and not data.keeps_splits:
-        data = replace(data, left_out=tuple(dict.fromkeys([*data.leaked_copies(), *data.relatives])))
-        leaked = {sample.path for sample in data.left_out}
-        if leaked:
-            kept = [sample for sample in data.splits["train"] if sample.path not in leaked]
-            data = replace(data, splits=data.splits | {"train": kept})
+    options = DataOptions.from_dict(options)
+    return prepare(read_source(options), options, for_training=for_training, as_it_lies=as_it_lies)
+
+
+def read_source(options: DataOptions, *, keep_partly_labelled: bool = False) -> Collection:
+    """``read_collection``, with care for what our own commands wrote."""
+    folder = None
+    if options.root is not None:
+        location = Path(options.root).expanduser().resolve()
+        refuse_unusable([location])
+        folder = predictions_with_photos(location)
+    collection = read_collection(options, folder=folder, keep_partly_labelled=keep_partly_labelled)
+    refuse_unusable(sample.path for sample in collection.samples)
+    problems = (*model_labels(collection.samples, Path(options.root or ".").name), *collection.data.problems)
+    return replace(collection, data=replace(collection.data, problems=problems))
+
+
+def prepare(
+    collection: Collection, options: DataOptions, *, for_training: bool = False, as_it_lies: bool = False
+) -> LabelledData:
+    """The part of ``load_data`` that follows reading."""
+    data = split_collection(collection, options, needs_val=for_training or not as_it_lies)
+    if not data.has_own_splits and UNSPLIT not in data.splits:
+        logger.info(f"Made a split that keeps related images together, with data.split_seed={options.split_seed}.")
+    # Classes are picked after splitting, so that the choice never moves an image to another split.
+    data = drop_double_boxes(with_chosen_classes(data, options))
+    if for_training or not data.has_own_splits:
+        data = without_leaks(data)
     log_summary(data)
-    if for_training:
-        _check_trainable(data)
+    if for_training and (obstacle := obstacle_to_training(data)):
+        raise UserError(obstacle)
     return data
 
 
-def data_record(data: LabelledData) -> dict[str, Any]:
-    """JSON-ready facts for a run to keep. ``fingerprint`` follows the labels, images and split, not the folder."""
-    fingerprint = hashlib.sha256(ascii(data.class_names).encode())
+def with_chosen_classes(data: LabelledData, options: DataOptions) -> LabelledData:
+    """Apply ``data.rename`` and ``data.classes``."""
+    return choose_classes(data, keep=parse_classes(options.classes), renames=parse_renames(options.rename))
+
+
+def without_leaks(data: LabelledData) -> LabelledData:
+    """Move the train images that duplicate a val or test image, or are related to one, to ``left_out``."""
+    leaked = set() if data.keeps_splits else {sample.path for sample in (*data.leaked_copies(), *data.relatives)}
+    if not leaked:
+        return data
+    train = data.splits["train"]
+    return replace(
+        data,
+        splits=data.splits | {"train": [sample for sample in train if sample.path not in leaked]},
+        left_out=(*data.left_out, *(sample for sample in train if sample.path in leaked)),
+    )
+
+
+def obstacle_to_training(data: LabelledData) -> str | None:
+    """What is missing before these splits can be trained on, and how to supply it."""
+    for split in ("train", "val"):
+        if not data.splits.get(split):
+            can_split = data.has_own_splits and sum(map(len, data.splits.values())) > 1
+            fix = "Add data.split_ratio=9:1 to split it anew" if can_split else "Label more images"
+            return f"{data.root} gives no {split} images, which training needs. {fix}."
+        if not data.boxes_in(split):
+            return (
+                f"The {split} split of {data.root} has no boxes to use. Label more images, or give another "
+                "data.split_ratio, such as 7:3."
+            )
+    return None
+
+
+def fingerprint(data: LabelledData) -> str:
+    """A digest of the labels, the images and the split, and not of the folder. Saved runs depend on its value."""
+    digest = hashlib.sha256(ascii(data.class_names).encode())
     for split, samples in data.splits.items():
         for sample in samples:
-            fingerprint.update(ascii((split, sample.name, len(sample.labels))).encode() + sample.digest)
+            digest.update(ascii((split, sample.name, len(sample.labels))).encode() + sample.digest)
             for values in (sample.boxes, sample.labels, sample.ignored):
-                fingerprint.update(values.tobytes())
+                digest.update(values.tobytes())
+    return digest.hexdigest()[:32]
+
+
+def data_record(data: LabelledData) -> dict[str, Any]:
+    """What a run keeps in its ``data.json``, from which ``load_run_data`` restores this split."""
     return {
-        "fingerprint": fingerprint.hexdigest()[:32],
+        "record_version": 2,
+        "fingerprint": fingerprint(data),
         "root": str(data.root),
         "format": data.format,
         "class_names": list(data.class_names),
@@ -62,15 +127,3 @@ def data_record(data: LabelledData) -> dict[str, Any]:
 def names_by_split(data: LabelledData) -> dict[str, list[str]]:
     """The names of each split's images."""
     return {split: [sample.name for sample in samples] for split, samples in data.splits.items()}
-
-
-def _check_trainable(data: LabelledData) -> None:
-    for split in ("train", "val"):
-        if split not in data.splits:
-            fix = "Add data.split_ratio=9:1 to split it anew" if data.has_own_splits else "Label more images"
-            raise UserError(f"{data.root} gives no {split} images, which training needs. {fix}.")
-        if all(sample.ignored.all() for sample in data.splits[split]):
-            raise UserError(
-                f"The {split} split of {data.root} has no boxes to use. Label more images, or give another "
-                "data.split_ratio, such as 7:3."
-            )

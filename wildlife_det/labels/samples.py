@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 UNSPLIT = "all"
+ENOUGH_BOXES = 20  # in a validation split; with fewer, one animal moves recall by over five points
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +40,11 @@ class Sample:
     digest: bytes = b""
     has_label: bool = True
 
+    @property
+    def counted_boxes(self) -> int:
+        """How many of its boxes are not ignored."""
+        return len(self.ignored) - int(np.count_nonzero(self.ignored))
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:
@@ -55,7 +61,7 @@ class Problem:
 
 @dataclass(frozen=True, slots=True)
 class Related:
-    """Images that belong on one side of a split, as pairs of split and sample, and the ``reason`` why."""
+    """Images that belong in one split, as pairs of split and sample, and the ``reason`` why."""
 
     reason: str
     members: tuple[tuple[str, Sample], ...]
@@ -78,11 +84,11 @@ class LabelledData:
         has_own_splits: False where the validation split was made on loading.
         format: The label format that was read.
         problems: Every fault found.
-        repeats: Sets of files that hold one picture; the reason is ``identical`` or ``re-encoded``.
-        shared_groups: Tiles of one photo and other related images that the data's own splits part.
-        relatives: The train images of those groups that training leaves out.
+        duplicates: Sets of files that hold one picture; the reason is ``identical`` or ``re-encoded``.
+        shared_groups: Tiles of one photo and other related images that lie in more than one split.
+        relatives: Train images that are related to a val or test image, and that training leaves out.
         keeps_splits: The user wants the data's own splits untouched, so training leaves nothing out.
-        left_out: Train images that repeat a validation or test image or are related to one, and are not in ``splits``.
+        left_out: Duplicates and relatives of val or test images that have been taken out of ``splits``.
     """
 
     root: Path
@@ -92,7 +98,7 @@ class LabelledData:
     has_own_splits: bool = True
     format: str = ""
     problems: tuple[Problem, ...] = ()
-    repeats: tuple[Related, ...] = ()
+    duplicates: tuple[Related, ...] = ()
     shared_groups: tuple[Related, ...] = ()
     relatives: tuple[Sample, ...] = ()
     keeps_splits: bool = False
@@ -102,8 +108,12 @@ class LabelledData:
         """An image's path relative to ``root``, with forward slashes."""
         return "/".join(sample.path.parts[len(self.root.parts) :])
 
+    def boxes_in(self, split: str) -> int:
+        """How many boxes of a split are not ignored."""
+        return sum(sample.counted_boxes for sample in self.splits.get(split, ()))
+
     def leaked_copies(self) -> list[Sample]:
-        """The train images that repeat a validation or test image."""
+        """The train images that duplicate a validation or test image."""
         return [
-            sample for repeat in self.repeats if repeat.is_leak for split, sample in repeat.members if split == "train"
+            sample for group in self.duplicates if group.is_leak for split, sample in group.members if split == "train"
         ]

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 from PIL import Image
 
 from wildlife_det.core.drawing import class_colour, draw_boxes
+from wildlife_det.io.files import printable
 from wildlife_det.io.images import read_photo
 from wildlife_det.labels.samples import LabelledData, Sample
 
@@ -24,7 +25,7 @@ _IGNORED_COLOUR = (160, 160, 160)
 
 @rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
 def plot_audit(data: LabelledData, report: dict[str, Any], sides: np.ndarray, folder: Path) -> None:
-    """Write ``classes.png``, ``box_sizes.png``, ``examples.png`` and, where there are any, ``repeats.png``."""
+    """Write ``classes.png``, ``box_sizes.png``, ``examples.png`` and, where there are duplicates, ``repeats.png``."""
     if len(sides):
         _classes(report["splits"]).savefig(folder / "classes.png")
         _box_sizes(sides, report["box_sizes"]["image_size"]).savefig(folder / "box_sizes.png")
@@ -32,10 +33,10 @@ def plot_audit(data: LabelledData, report: dict[str, Any], sides: np.ndarray, fo
     members = [member for member in members if len(member[1].labels)] or members
     examples = random.Random(0).sample(members, min(_EXAMPLES, len(members)))
     _sheet(examples, "Labels as they were read", data.class_names, columns=4).savefig(folder / "examples.png")
-    if data.repeats:
-        repeats = sorted(data.repeats, key=lambda repeat: (not repeat.is_leak, repeat.reason == "identical"))
-        pairs = [member for repeat in repeats[:_MOST_PAIRS] for member in _least_alike(repeat.members)]
-        title = f"Repeats, in pairs, those across splits first ({len(pairs) // 2} of {len(repeats)})"
+    if data.duplicates:
+        groups = sorted(data.duplicates, key=lambda group: (not group.is_leak, group.reason == "identical"))
+        pairs = [member for group in groups[:_MOST_PAIRS] for member in _least_alike(group.members)]
+        title = f"Duplicates, in pairs, those across splits first ({len(pairs) // 2} of {len(groups)})"
         _sheet(pairs, title, None, columns=6).savefig(folder / "repeats.png")
 
 
@@ -98,5 +99,5 @@ def _sheet(members: list[tuple[str, Sample]], title: str, class_names: Sequence[
         axes.imshow(pixels)
         axes.set_axis_off()
         name = sample.name if len(sample.name) <= 30 else f"...{sample.name[-27:]}"
-        axes.set_title(f"{split}: {name}".encode(errors="replace").decode(), fontsize=8)
+        axes.set_title(printable(f"{split}: {name}"), fontsize=8)
     return figure

@@ -1,12 +1,15 @@
-"""The quick audit: what every command that reads labels says about them."""
+"""What every command that reads labels says about them, and what ``audit`` adds."""
 
 import logging
 from collections import Counter
+from pathlib import Path
+from typing import Any
 
 from wildlife_det.labels.classes import similar_names
-from wildlife_det.labels.samples import LabelledData, Problem
+from wildlife_det.labels.samples import ENOUGH_BOXES, LabelledData, Problem
 
 _EXAMPLES = 3  # of each kind of problem
+_MOST_CLASSES = 40
 
 logger = logging.getLogger(__name__)
 
@@ -34,28 +37,57 @@ def log_summary(data: LabelledData) -> None:
             )
     for first, second in similar_names(data.class_names)[:_EXAMPLES]:
         logger.warning(f"The classes {first} and {second} look like one. If so, merge them with data.rename.")
-    _log_leaks(data)
+    for warning in split_warnings(data):
+        logger.warning(warning)
 
 
-def _log_leaks(data: LabelledData) -> None:
+def split_warnings(data: LabelledData) -> list[str]:
+    """The leaks between splits, and whether val is too small to mean anything."""
+    warnings, gone = [], {sample.path for sample in data.relatives}
     outcome = "They are left out of training" if data.left_out else "Training leaves them out"
     if leaked := data.leaked_copies():
         fate = "data.keep_splits keeps them in, which inflates scores" if data.keeps_splits else outcome
-        logger.warning(f"{len(leaked)} train images repeat a val or test image, such as {leaked[0].name}. {fate}.")
+        warnings.append(f"{len(leaked)} train images duplicate a val or test image, such as {leaked[0].name}. {fate}.")
     if data.relatives:
-        logger.warning(
-            f"{len(data.relatives)} train images share their photo, clip or burst with a val or test image, such as "
-            f"{data.relatives[0].name}. {outcome}; data.keep_splits=true keeps them in."
+        warnings.append(
+            f"{len(data.relatives)} train images overlap a val or test image or share its photo, clip or burst, such "
+            f"as {data.relatives[0].name}. {outcome}{'; data.keep_splits=true keeps them in' * data.has_own_splits}."
         )
-    gone = set(data.relatives)
     shared = [
         group
         for group in data.shared_groups
-        if len({split for split, sample in group.members if sample not in gone}) > 1
+        if len({split for split, sample in group.members if split != "train" or sample.path not in gone}) > 1
     ]
     if shared:
         fix = "data.split_ratio=9:1 splits by group" if data.has_own_splits else "Label other photos or sites too"
-        logger.warning(
+        warnings.append(
             f"{len(shared)} groups of related images, such as {shared[0].reason}, lie in "
             f"more than one split, which inflates scores. {fix}."
         )
+    if "val" in data.splits and (boxes := data.boxes_in("val")) < ENOUGH_BOXES:
+        warnings.append(
+            f"The val split has only {boxes} boxes, so its scores are mostly chance. It needs at least {ENOUGH_BOXES}: "
+            "label more images, or give it a larger share with data.split_ratio."
+        )
+    return warnings
+
+
+def audit_summary(report: dict[str, Any], folder: Path) -> str:
+    """The counts and the advice in an ``audit.json``. The last line is the command to train with, if there is one."""
+    names = report["class_names"][:_MOST_CLASSES]
+    width = max(map(len, ["Boxes (images)", *names]))
+    lines = ["", f"{'Boxes (images)':<{width}}" + "".join(f"{split:>20}" for split in report["splits"])]
+    for name in names:
+        cells = ["{boxes:,} ({images:,})".format(**split["per_class"][name]) for split in report["splits"].values()]
+        lines.append(f"{name:<{width}}" + "".join(f"{cell:>20}" for cell in cells))
+    if len(report["class_names"]) > len(names):
+        lines.append("The other classes are in audit.json.")
+    lines += [
+        f"\nFaults: {len(report['problems']):,}. Duplicates across splits: {len(report['leaks']):,}, "
+        f"within a split: {len(report['repeats_within_a_split']):,}.",
+        f"Wrote the audit to {folder}\n",
+    ]
+    if report["obstacle_to_training"]:
+        return "\n".join([*lines, f"This data is not ready for training. {report['obstacle_to_training']}"])
+    advice = [f"  {each['override']}: {each['reason']}" for each in report["advice"]]
+    return "\n".join([*lines, "Advice:", *advice, f"  {report['train_command']}"])

@@ -11,13 +11,12 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.fft import dctn
 from scipy.spatial import KDTree
 
 from wildlife_det.io.cache import recall, store
-from wildlife_det.io.images import open_image, read_photo
+from wildlife_det.io.images import read_photo
 from wildlife_det.labels.duplicates.likeness import DETAIL_SIDE, same_picture
 from wildlife_det.labels.image_checks import GREY_STEPS, map_images
 
@@ -28,8 +27,8 @@ _MOST_CHANGE, _MOST_CHANGE_MOVED = 5, 12  # grey levels, anywhere in a thumbnail
 _CACHE_FROM_PAIRS = 200
 
 
-def find_repeats(paths: Sequence[Path], scans: np.ndarray, root: Path) -> list[list[int]]:
-    """Sets of indices of one picture. An image of one flat colour shows nothing, so only its own path repeats it."""
+def find_duplicates(paths: Sequence[Path], scans: np.ndarray, root: Path) -> list[list[int]]:
+    """Sets of indices of one picture. An image of one flat colour shows nothing, so only its own path duplicates it."""
     sets = DisjointSet()
 
     def join(first: int, second: int) -> None:
@@ -54,16 +53,15 @@ def _look_closely(
 ) -> list[bool]:
     """Whether each pair is one picture. Many verdicts are cached, under the digests of the images."""
     pixels = lru_cache(16)(lambda index: read_photo(paths[index], long_side=DETAIL_SIDE).pixels)
-    moment = lru_cache(None)(lambda index: _moment_taken(paths[index]))
 
     def is_same(pair: tuple[int, int, int]) -> bool:
         first, second, turn = pair
-        if moment(first) and moment(second) and moment(first) != moment(second):
+        if abs(scans["time"][first] - scans["time"][second]) > 0:  # not so where either has no time
             return False
         return same_picture(pixels(first), _turned(pixels(second), turn))
 
     is_large = bool(np.median(scans["size"]) > 200)
-    name = f"repeats-1-{hashlib.sha256(scans['digest'].tobytes() + ascii(pairs).encode()).hexdigest()[:32]}"
+    name = f"duplicates-1-{hashlib.sha256(scans['digest'].tobytes() + ascii(pairs).encode()).hexdigest()[:32]}"
     if len(pairs) >= _CACHE_FROM_PAIRS and (known := recall(name)) is not None:
         return known.tolist()
     verdicts = map_images(is_same, pairs, "Comparing similar images", threads=is_large)
@@ -122,8 +120,3 @@ def _thumbnail_changes(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarra
     least = changes.min(axis=0)
     allowed = np.abs(first).max(axis=(0, 1)) / 2
     return np.where(least < allowed, least, np.inf), changes.argmin(axis=0)
-
-
-def _moment_taken(path: Path) -> object:
-    with open_image(path) as image:
-        return image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)

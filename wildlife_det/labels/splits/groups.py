@@ -1,4 +1,4 @@
-"""Which images are related, and so belong on one side of a split."""
+"""The groups of images that file names suggest, that label fields state, and that the user names."""
 
 import re
 from collections import defaultdict
@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from wildlife_det.core.errors import UserError
 from wildlife_det.labels.formats.paths import SPLITS, fold, folder_key, parent_of, stem_of
 from wildlife_det.labels.samples import Sample
+from wildlife_det.labels.splits.relation import Groups
 from wildlife_det.labels.splits.tile_names import photos_by_numbers, photos_by_offsets
 
-Groups = dict[str, list[int]]  # indices of samples, by the reason that they belong together
+COPIES, PLACED_TILES = "copies of one image", "tiles named by their place"
+NO_SOURCE = "./"  # of files such as frame_001 that lie in no folder of their own
 
 _ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))?\.rf\.[0-9a-z]+$")
 _COPY = re.compile(
@@ -21,12 +23,10 @@ _TILE = re.compile(
     r"|[-_]+(x|y|r|c|row|col)_?\d+[-_]*(x|y|r|c|row|col)_?\d+$"
 )
 _FRAME = re.compile(r"(^|[-_ ]+)frame[-_ ]?\d+$|(?<=.)[_.](mp4|mov|avi|mkv)[-_#](t=)?[\d.]+$")
-_SITE_FIELDS = ("location", "seq_id")
-LOOSE_KINDS = ("images numbered like tiles", "images of one location")  # no ground to change the data's own splits
 
 
-def natural_groups(samples: Sequence[Sample], files: Sequence[str]) -> dict[str, Groups]:
-    """Groups that names and label fields show, by kind, from the closest tie to the widest."""
+def suggested_groups(samples: Sequence[Sample], files: Sequence[str]) -> dict[str, Groups]:
+    """Groups that names suggest, by kind, from the closest tie to the widest. Names prove nothing."""
     stems = [fold(stem_of(file)) for file in files]
     originals = [_COPY.sub("", _ROBOFLOW.sub("", stem)) or stem for stem in stems]
     by_offsets = photos_by_offsets(originals, [(sample.width, sample.height) for sample in samples])
@@ -41,23 +41,41 @@ def natural_groups(samples: Sequence[Sample], files: Sequence[str]) -> dict[str,
         [name if name == home else home + name for home, name in zip(homes, names, strict=True)]
         for names in (stems, originals, photos)
     )
+    tiles = _derived(originals, photos, "tiles of")
+    placed = {
+        reason: group
+        for reason, group in tiles.items()
+        if any(by_offsets[index] != originals[index] and by_offsets[index] == photos[index] for index in group)
+    }
     kinds = {
-        "copies of one image": _derived(stems, originals, "copies of"),
-        "tiles of one photo": _derived(originals, photos, "tiles of"),
+        COPIES: _derived(stems, originals, "copies of"),
+        PLACED_TILES: placed,
+        "tiles of one photo": {reason: group for reason, group in tiles.items() if reason not in placed},
         "frames of one video": _derived(photos, clips, "frames of"),
         "images numbered like tiles": _derived(photos, photos_by_numbers(photos), "numbered parts of"),
     }
-    for field in reversed(_SITE_FIELDS):
-        values = (sample.fields.get(field) for sample in samples)
-        kinds[f"images of one {field}"] = _collect(value and f"{field} {value}" for value in values)
     return {kind: groups for kind, groups in kinds.items() if groups}
+
+
+def field_groups(samples: Sequence[Sample], field: str) -> Groups:
+    """The images that share a value of a label field, such as ``location``."""
+    return _collect((value := sample.fields.get(field)) and f"{field} {value}" for sample in samples)
+
+
+def numbers_in(name: str) -> list[int]:
+    """The whole numbers in a name."""
+    return [int(digits) for digits in re.findall(r"\d+", name)]
+
+
+def name_order(file: str) -> tuple[str, list[int]]:
+    """A key that sorts ``frame9`` before ``frame10``, whichever split they are in."""
+    stem = _ROBOFLOW.sub("", fold(stem_of(file)))
+    return _folder_source(file) + re.sub(r"\d+", "", stem), numbers_in(stem)
 
 
 def _folder_source(file: str) -> str:
     """The folder that stands for a clip or photo. ``train/clip`` and ``val/clip`` are one."""
-    key = folder_key(parent_of(file))
-    parts = key if key and key[-1] in SPLITS else [part for part in key if part not in SPLITS]
-    return f"{'/'.join(parts) or '.'}/"
+    return f"{'/'.join(part for part in folder_key(parent_of(file)) if part not in SPLITS) or '.'}/"
 
 
 def _derived(names: list[str], sources: list[str], relation: str) -> Groups:
@@ -66,8 +84,12 @@ def _derived(names: list[str], sources: list[str], relation: str) -> Groups:
     return _collect(f"{relation} {source}" if source in with_offspring else None for source in sources)
 
 
-def named_groups(samples: Sequence[Sample], files: Sequence[str], *, by: str | None, pattern: str | None) -> Groups:
+def named_groups(
+    samples: Sequence[Sample], files: Sequence[str], *, by: str | None, pattern: str | None
+) -> list[list[int]] | None:
     """The groups that ``data.group_by`` or ``data.group_pattern`` asks for; ``files`` are paths in the data folder."""
+    if by is None and pattern is None:
+        return None
     if pattern is not None:
         try:
             expression = re.compile(pattern)
@@ -87,7 +109,7 @@ def named_groups(samples: Sequence[Sample], files: Sequence[str], *, by: str | N
         advice = f"data.group_by={by}: the labels of {{}} have no such field. Choose from: {known}."
     if unmatched := [file for file, key in zip(files, keys, strict=True) if not key]:
         raise UserError(unmatched[0].join(advice.rsplit("{}", 1)))
-    return _collect(f"group {key}" for key in keys)
+    return list(_collect(keys).values())
 
 
 def _collect(keys: Iterable[str | None]) -> Groups:

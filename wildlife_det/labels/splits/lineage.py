@@ -14,28 +14,30 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.labels.samples import LabelledData
 from wildlife_det.runs.folder import DATA_RECORD, RECORD
 
+_RECORD_KEYS = ("fingerprint", "class_names", "has_own_splits", "splits", "problems", "inherited", "trained_on")
+
 logger = logging.getLogger(__name__)
+
+
+def read_record(run_folder: Path) -> dict[str, Any]:
+    """A run's ``data.json``: its ``data_record`` and its ``lineage_record``."""
+    path = run_folder / DATA_RECORD
+    try:
+        record = json.loads(path.read_bytes())
+        return record | {key: record[key] for key in _RECORD_KEYS}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is missing or damaged. Restore it, or copy the weights out of that folder.") from error
 
 
 def read_digests(run_folder: Path, key: str = "trained_on") -> set[str]:
     """A list of digests from ``lineage_record``; empty for a folder that is not a run's."""
-    path = run_folder / DATA_RECORD
-    try:
-        return set(json.loads(path.read_text(encoding="utf-8"))[key]) if (run_folder / RECORD).is_file() else set()
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is missing or damaged. Restore it, or copy the weights out of that folder.") from error
+    return set(read_record(run_folder)[key]) if (run_folder / RECORD).is_file() else set()
 
 
 def lineage_record(data: LabelledData, inherited: Collection[str]) -> dict[str, Any]:
     """What a run adds to its data record: what its starting weights had seen, and all that its own will have."""
     own = {sample.digest.hex() for sample in data.splits["train"]}
     return {"inherited": sorted(inherited), "trained_on": sorted(own.union(inherited))}
-
-
-def share_present(data: LabelledData, digests: Collection[str]) -> float:
-    """The share of these images that the data set holds."""
-    present = {sample.digest.hex() for samples in data.splits.values() for sample in samples}
-    return len(present.intersection(digests)) / max(len(digests), 1)
 
 
 def hold_out_unseen(data: LabelledData, seen: Collection[str]) -> LabelledData:
