@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 BRIEFLY = ["model/backbone=csp_darknet", "model.width=0.06", "trainer.max_epochs=1", "min_epoch_size=0", "plots=false"]
+BRIEFLY += ["model.neck.channels=16", "model.head.channels=16", "batch_size=2"]
 ROW = "0 0.5 0.5 0.3 0.3\n"
 
 
@@ -27,7 +28,7 @@ def audit(cli, made, monkeypatch):
     [
         ({"a": ROW, "b": ROW}, ["image_size=50"]),
         ({"train/a": ROW, "train/b": ROW, "train/c": ROW, "val/d": ""}, ["image_size=64"]),
-        (dict.fromkeys("ab", "0 0.5 0.5 1 1"), ["image_size=480"]),
+        (dict.fromkeys("ab", "0 0.5 0.5 1 1"), ["image_size=460", "tile_size=null"]),
     ],
 )
 def test_the_advised_command_runs(cli, audit, rows, options):

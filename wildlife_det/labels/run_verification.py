@@ -91,8 +91,8 @@ def _are_present(names: list[str], root: Path) -> bool:
 def _is_only_read_anew(data: LabelledData, record: dict[str, Any], run_folder: Path) -> bool:
     """Whether a differing fingerprint is down to our reading. 0.1.0 recorded no digest of the label files themselves.
 
-    It is, where every file and folder is older than the run. Copying may have renewed their times; then the sign is that
-    the run split a class or found a fault that today's reading does not.
+    It is, where every file and folder is older than the run. Copying may have renewed their times; then the sign is
+    that the run split a class or found a fault that today's reading does not.
     """
     if list(data.class_names) != record["class_names"]:
         return False

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter
 from PIL import Image
 
 from wildlife_det.core.drawing import class_colour, draw_boxes
@@ -70,7 +70,7 @@ def _box_sizes(sides: np.ndarray, image_size: int) -> Figure:
     axes = figure.subplots()
     axes.hist(sides.clip(min=1), np.geomspace(1, max(sides.max(), image_size) * 1.01, 50).tolist())
     axes.set_xscale("log", base=2)
-    axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(
         xlabel="Longer side, in pixels of the input", ylabel="Boxes", title=f"Box sizes at image_size={image_size}"

@@ -7,7 +7,7 @@ import numpy as np
 from wildlife_det.labels.samples import Sample
 from wildlife_det.labels.splits.relation import Relation
 
-_ATTEMPTS = 96
+_ATTEMPTS = 150
 _FAR = 1e7
 
 
@@ -39,15 +39,18 @@ def split_into_stretches(
     weights = weights / weights.sum()
     unit_weights, centres = np.bincount(unit_of, weights), positions[[unit[0] for unit in units]]
     unit_sizes = np.bincount(unit_of) / len(members)
+    starts = np.unique(unit_of[boxes > 0] if boxes.any() else unit_of)
     generator, wanted = np.random.default_rng(seed), np.array(list(shares.values()))
 
     def attempt(number: int) -> np.ndarray:
-        start = centres[generator.choice(len(units), p=unit_weights)] + (number % 2) * generator.normal(0, _FAR, 2)
+        start = centres[generator.choice(starts)] + (number % 2) * generator.normal(0, _FAR, 2)
         order = np.argsort(np.linalg.norm(centres - start, axis=1), kind="stable")
+        if number % 3 == 2 and len(starts) >= len(shares):  # empty ground before the animals would swell a stretch
+            order = order[np.isin(order, starts)]
         sides = np.zeros(len(units), int)
         for side in range(1, len(shares)):
-            # Half of the attempts go on until the stretch also has its share of the images, empty ones included.
-            measures = (unit_weights, unit_sizes)[: 1 + number // 2 % 2]
+            # A third of the attempts continue until the stretch also has its share of the images, empty ones included.
+            measures = (unit_weights, unit_sizes)[: 1 + number % 3 % 2]
             enough = max(np.searchsorted(np.cumsum(each[order]), wanted[side] - 1e-5) for each in measures) + 1
             taken = min(int(enough), len(order) - (len(shares) - side))
             sides[order[:taken]], order = side, order[taken:][::-1]
