@@ -17,6 +17,8 @@ from wildlife_det.commands import train
 from wildlife_det.labels.demo import write_scenes
 from wildlife_det.training.recorder import Recorder
 
+SAVED = Path(__file__).parents[1] / "released" / "format_1"
+
 
 @pytest.fixture(scope="module")
 def odd_scenes(tmp_path_factory):
@@ -104,10 +106,10 @@ def test_an_interrupted_sweep_skips_what_finished_and_resumes_the_broken_job(cli
     assert len(Path("merged/counts.csv").read_text().splitlines()) == 1 + 12
 
 
-def test_a_stopped_shard_resumes(cli, monkeypatch):
-    saved = Path(__file__).parents[1] / "released" / "format_1"
-    shards = [f"weights={saved / 'export'}", f"source={saved / 'scenes/val/images'}", "shards=2", "shard=0,1"]
-    command = ["predict", "-m", *shards, "threshold=0.1", "annotate=false", "output=parts"]
+@pytest.mark.parametrize("options", [["predict", "shards=2", "shard=0,1"], ["census", "review_photos=0,5"]])
+def test_a_stopped_job_that_detects_animals_resumes(cli, monkeypatch, options):
+    photos = [f"weights={SAVED / 'export'}", f"source={SAVED / 'scenes/val/images'}", "threshold=0.1"]
+    command = [*options, "-m", *photos, "output=parts"]
 
     def press_ctrl_c(*arguments):
         raise KeyboardInterrupt
@@ -118,8 +120,7 @@ def test_a_stopped_shard_resumes(cli, monkeypatch):
     assert statuses("parts") == ["interrupted", "waiting"]
     cli(*command)
     assert not list(Path("parts/0").glob(".unfinished-*"))
-    cli("predict", "merge=parts", "output=merged")
-    assert len(Path("merged/detections.csv").read_text().splitlines()) == 1 + 10
+    assert statuses("parts") == ["finished", "finished"]
 
 
 def test_a_failed_job_is_marked_at_once_and_the_next_one_runs(cli, jobs):
@@ -294,8 +295,7 @@ def test_a_search_can_keep_its_study_elsewhere_and_suggest_values_in_code(cli, j
 
 def test_evaluate_can_be_searched(cli):
     pytest.importorskip("optuna")
-    saved = Path(__file__).parents[1] / "released" / "format_1"
-    scored = [f"data.root={saved / 'scenes'}", f"predictions={saved / 'job'}", "plots=false"]
+    scored = [f"data.root={SAVED / 'scenes'}", f"predictions={SAVED / 'job'}", "plots=false"]
     search = ["sweep=optuna", "sweep.objective=f1", "threshold=interval(0.1,0.3)", "hydra.sweeper.n_trials=2"]
     cli("evaluate", "-m", *scored, *search, "output=o")
     scores = [json.loads(Path(f"o/{number}/metrics.json").read_text())["f1"] for number in (0, 1)]

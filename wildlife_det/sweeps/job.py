@@ -14,11 +14,12 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.io.files import rename
 from wildlife_det.io.outputs import locked
 from wildlife_det.options import CommandOptions, PredictOptions, TrainOptions
+from wildlife_det.results import layout
 from wildlife_det.runs.folder import CONFIG
 from wildlife_det.sweeps.folder import mark_job, read_job
 
-# The commands that have resume=, and the file that shows a folder to be ready for it.
-_RESUMABLE = {"train": CONFIG, "predict": "job.json"}
+# The commands that can resume, and the file that shows a folder to be ready for it.
+_RESUMABLE = {"train": CONFIG, "predict": layout.JOB, "census": f"{layout.CENSUS_JOB}/{layout.UNFINISHED_CENSUS}"}
 
 logger = logging.getLogger(__name__)
 

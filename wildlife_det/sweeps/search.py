@@ -44,7 +44,7 @@ class Search:
         self.plan, self.settings, self.space = plan, plan.config.hydra.sweeper, SearchSpace(plan.swept())
         objective = OmegaConf.select(plan.config, "sweep.objective", default="map")
         self.objectives = list(objective) if OmegaConf.is_list(objective) and objective else [objective]
-        self.directions = ["minimize" if name in LOWER_IS_BETTER else "maximize" for name in self.objectives]
+        self.directions: Any = ["minimize" if name in LOWER_IS_BETTER else "maximize" for name in self.objectives]
         self._check()
 
     def run(self, folder: Path) -> list[int]:
