@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 from wildlife_det import Predictor, evaluate, train
 from wildlife_det.config.composition import resolve_config
-from wildlife_det.training.cpu_speed import speed_up_depthwise
+from wildlife_det.training.cpu_tuning import speed_up_depthwise
 from wildlife_det.training.starting_point import starting_detector
 
 

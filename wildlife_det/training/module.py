@@ -19,7 +19,7 @@ from wildlife_det.inference.backends.pytorch import TorchBackend
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.labels.samples import Sample
 from wildlife_det.models.detector import Detector, to_input
-from wildlife_det.training.cpu_speed import keep_freed_memory, speed_up_depthwise
+from wildlife_det.training.cpu_tuning import keep_freed_memory, speed_up_depthwise
 from wildlife_det.training.optimisation import Schedule, parameter_groups
 
 # What a callback such as early stopping can watch.
