@@ -9,3 +9,5 @@ early_stopping:
   patience: 30  # validations without a better mAP50-95
 progress:
   _target_: wildlife_det.training.progress.Progress
+cpu_tuning:
+  _target_: wildlife_det.training.cpu_tuning.CpuTuning

@@ -1,26 +1,25 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
+import albumentations
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from lightning import Trainer
 from PIL import Image
 
+from wildlife_det import UserError
 from wildlife_det.core.boxes import pairwise_iou
 from wildlife_det.data.anchors import fit_anchors, reached_share
 from wildlife_det.data.augment.layout import Source, lay_out
-from wildlife_det.data.augment.settings import AugmentSettings
 from wildlife_det.data.augment.transforms import Transforms
 from wildlife_det.data.datamodule import WildlifeDataModule
 from wildlife_det.labels.samples import LabelledData, Sample
 from wildlife_det.labels.tile_size import choose_tile_size
-
-NONE = {}
-
-
-def settings(**changes):
-    return AugmentSettings(**NONE | changes)
+from wildlife_det.options import AugmentOptions
 
 
 def sample(path, width, height, boxes):
@@ -40,50 +39,55 @@ def module(folder, *, size=(200, 150), box=(40, 30, 120, 100), tile_size=None, a
     for each in samples[1:]:
         shutil.copy(samples[0].path, each.path)
     data = LabelledData(folder, ("seal",), {"train": samples, "val": samples})
-    augment = augment or settings(mosaic=1.0, scale=[0.5, 1.5], crop=0.1, flip_horizontal=0.5, value=0.3)
-    options = {"image_size": 64, "batch_size": 2, "max_epochs": 10, "seed": 0} | options
+    augment = augment or AugmentOptions(mosaic=1.0, scale=[0.5, 1.5], crop=0.1, flip_horizontal=0.5, value=0.3)
+    options = {"image_size": 64, "batch_size": 2, "min_epoch_size": 0, "seed": 0} | options
     return WildlifeDataModule(data, augment=augment, tile_size=tile_size, **options)
 
 
 def epochs(datamodule, count=2):
-    loader, squares = datamodule.train_dataloader(), []
+    loader, images = datamodule.train_dataloader(), []
     for epoch in range(count):
         loader.sampler.set_epoch(epoch)
-        squares += [square.numpy().tobytes() for batch, _ in loader for square in batch]
-    return squares
+        images += [image.numpy().tobytes() for batch, _ in loader for image in batch]
+    return images
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 4]), st.booleans())
 def test_boxes_stay_on_their_animals(seed, pieces, tiled):
     box = (60, 40, 130, 90)
     source = Source(white_animal(200, 150, box), np.array([box], float), np.array([0]), 0.8)
-    chosen = settings(scale=[0.5, 1.5], stretch=0.3, crop=0.2, flip_horizontal=0.5, flip_vertical=0.5, quarter_turns=1)
+    chosen = AugmentOptions(
+        scale=[0.5, 1.5], stretch=0.3, crop=0.2, flip_horizontal=0.5, flip_vertical=0.5, quarter_turns=1
+    )
     laid_out = lay_out([source] * pieces, 128, chosen, np.random.default_rng(seed), tiled=tiled)
-    square, boxes, _ = Transforms(chosen)(*laid_out, seed=seed)
+    image, boxes, _ = Transforms(chosen, 128)(*laid_out, seed=seed)
     covered = np.zeros((128, 128), bool)
     for left, top, right, bottom in boxes.round().astype(int):
-        assert (square[top + 1 : bottom - 1, left + 1 : right - 1] > 200).all()
+        assert (image[top + 1 : bottom - 1, left + 1 : right - 1] > 200).all()
         covered[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1] = True
     most_dropped = pieces * 0.25 * 70 * 50 * (0.8 * 1.5) ** 2
-    assert (square[..., 0] > 200)[~covered].sum() <= most_dropped
+    assert (image[..., 0] > 200)[~covered].sum() <= most_dropped
 
 
-def test_the_two_flips_are_drawn_apart():
-    transforms, square = Transforms(settings(flip_horizontal=0.5, flip_vertical=0.5)), np.zeros((32, 32, 3), np.uint8)
-    boxes = [transforms(square, np.array([[0.0, 0, 8, 8]]), np.array([0]), seed=seed)[1] for seed in range(30)]
+def test_the_two_flips_are_independent():
+    transforms, image = (
+        Transforms(AugmentOptions(flip_horizontal=0.5, flip_vertical=0.5), 32),
+        np.zeros((32, 32, 3), np.uint8),
+    )
+    boxes = [transforms(image, np.array([[0.0, 0, 8, 8]]), np.array([0]), seed=seed)[1] for seed in range(30)]
     assert len({each.tobytes() for each in boxes}) == 4
 
 
 @pytest.mark.parametrize(
     "name", ["rotation", "quarter_turns", "hue", "saturation", "value", "contrast", "noise", "cutout", "erasing"]
 )
-def test_each_option_changes_the_square(name):
-    square = np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8)
-    inputs = square, np.array([[10.0, 10, 50, 50]]), np.array([2])
-    transforms = Transforms(settings(**{name: 30 if name == "rotation" else 0.5}))
+def test_each_option_changes_the_image(name):
+    image = np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8)
+    inputs = image, np.array([[10.0, 10, 50, 50]]), np.array([2])
+    transforms = Transforms(AugmentOptions(**{name: 30 if name == "rotation" else 0.5}), 64)
     results = [transforms(*inputs, seed=seed) for seed in range(8)]
-    assert np.array_equal(Transforms(settings())(*inputs, seed=0)[0], square)
-    assert any(not np.array_equal(result[0], square) for result in results)
+    assert np.array_equal(Transforms(AugmentOptions(), 64)(*inputs, seed=0)[0], image)
+    assert any(not np.array_equal(result[0], image) for result in results)
     assert all(result[2].tolist() == [2] and pairwise_iou(result[1], inputs[1]) > 0.5 for result in results)
 
 
@@ -94,22 +98,76 @@ def test_randomness_comes_from_seed_epoch_and_place_alone(tmp_path):
     assert not set(epochs(module(tmp_path, seed=1))) & set(alone)
 
 
-def test_mosaic_stops_near_the_end(tmp_path):
-    plan, pieces = module(tmp_path).plan, []
+@pytest.mark.parametrize("length", [{"max_epochs": 10}, {"max_steps": 30}, {"max_steps": 10, "limit_train_batches": 1}])
+def test_mosaic_stops_near_the_end(tmp_path, length):
+    datamodule, pieces = module(tmp_path), []
+    datamodule.trainer = Trainer(logger=False, **length)
+    sampler = datamodule.train_dataloader().sampler
     for epoch in (7, 8):
-        plan.set_epoch(epoch)
-        pieces.append({len(draw.photos) for draw in plan})
+        sampler.set_epoch(epoch)
+        pieces.append({len(recipe.photos) for recipe in sampler})
     assert pieces == [{4}, {1}]
 
 
+def test_the_data_sets_index_like_lists(tmp_path):
+    data = module(tmp_path)
+    assert [image.tobytes() for image, _, _ in data.train_set] == epochs(data, 1)
+    assert np.array_equal(data.train_set[-1][0], data.train_set[np.int64(5)][0])
+    assert len(data.train_set) == len(data.val_set) == len(list(data.val_set)) == 6
+    assert data.val_set[2].sample.boxes.tolist() == [[40, 30, 120, 100]]
+    assert data.val_set[2].photo.width == 200
+
+
+@pytest.mark.parametrize(
+    "crop",
+    [{"_target_": "albumentations.RandomCrop", "height": 56, "width": 40}, albumentations.RandomCrop(56, 40)],
+)
+def test_own_transforms_are_seeded_and_move_the_boxes(tmp_path, crop):
+    data = module(tmp_path, augment=AugmentOptions(transforms=[crop]))
+    for image, ((left, top, right, bottom),), _ in data.train_set:
+        rows, columns = np.nonzero(image[..., 0] > 200)
+        seen = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        assert image.shape == (64, 64, 3) and [left, top, right, bottom] == pytest.approx(seen, abs=1.5)
+    assert epochs(data) == epochs(module(tmp_path, augment=AugmentOptions(transforms={"crop": crop}), workers=1))
+    assert len(set(epochs(data))) > 8
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        ({"_target_": "albumentations.Normalize"}, "uint8 RGB"),
+        ({"_target_": "albumentations.RandomCrop", "height": 99, "width": 99}, "fails on an image of 64 px"),
+        ({"_target_": "albumentations.Nothing"}, "Cannot build augment.transforms.0"),
+        ({"p": 1}, "_target_"),
+        ("blur", "not an albumentations transform"),
+    ],
+)
+def test_unusable_transforms_are_refused_at_once(tmp_path, transform, message):
+    with pytest.raises(UserError, match=message):
+        module(tmp_path, augment=AugmentOptions(transforms=[transform]))
+
+
+def test_a_spawned_worker_does_not_run_an_unguarded_script_again(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import types\n"
+        "from wildlife_det.data import workers\n"
+        "print('started', flush=True)\n"
+        "workers.sys = types.SimpleNamespace(platform='win32', modules=workers.sys.modules)\n"
+        "context = workers.worker_options(1, needs_main_script=False)['multiprocessing_context']\n"
+        "context.Process(target=print, args=[context.get_start_method()]).start()\n"
+    )
+    ended = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert ended.stdout == "started\nspawn\n", ended.stderr
+
+
 def test_tiles_are_cut_at_the_tile_scale_and_some_are_empty(tmp_path):
-    options = {"augment": settings(empty_tiles=0.3), "min_epoch_size": 60, "cache_gb": 0}
+    options = {"augment": AugmentOptions(empty_tiles=0.3), "min_epoch_size": 60, "cache_gb": 0}
     datamodule = module(tmp_path, size=(1500, 1000), box=(700, 500, 732, 532), tile_size=128, **options)
-    boxes = [datamodule.squares[draw][1] for draw in datamodule.plan]
+    boxes = [boxes for _, boxes, _ in datamodule.train_set]
     sides = np.concatenate([each[:, 2:] - each[:, :2] for each in boxes])
     assert np.median(sides) == pytest.approx(16, abs=0.5)
     assert 0.1 < np.mean([len(each) == 0 for each in boxes]) < 0.6
-    assert len(datamodule.sources.held) <= 4
+    assert len(datamodule.train_set.sources.held) <= 4
     assert len(list(tmp_path.iterdir())) == 6
 
 

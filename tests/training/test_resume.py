@@ -98,8 +98,8 @@ def test_two_processes_validate_as_one_does(cli, trained, scenes, tmp_path):
     assert json.loads((folder / "run.json").read_text())["status"] == "finished"
     assert together["images"] == alone["images"] == 21
     assert alone["map"] > 0.05
-    for figure in ("map", "map_50", "f1", "count_mae"):
-        assert together[figure] == pytest.approx(alone[figure], abs=1e-3)
+    for metric in ("map", "map_50", "f1", "count_mae"):
+        assert together[metric] == pytest.approx(alone[metric], abs=1e-3)
 
 
 def test_resume_without_a_checkpoint_leaves_the_results_alone(cli, unbroken):

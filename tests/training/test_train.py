@@ -32,8 +32,8 @@ def test_evaluate_and_predict_score_what_train_reported(cli, trained, scenes):
     for name in ("detections.csv", "megadetector.json"):
         threshold = f"threshold={trained.metrics['threshold']}"
         metrics = evaluate(f"predictions=found/{name}", f"data.root={scenes}", threshold, "plots=false")
-        for figure in ("map", "map_50", "f1", "count_mae"):
-            assert metrics[figure] == pytest.approx(trained.metrics[figure], abs=0.003)
+        for metric in ("map", "map_50", "f1", "count_mae"):
+            assert metrics[metric] == pytest.approx(trained.metrics[metric], abs=0.003)
 
 
 def test_classes_are_matched_by_name(cli, trained, scenes):
@@ -124,7 +124,7 @@ def test_images_that_weights_learnt_from_are_never_scored(cli, quick, scenes, tm
 )
 def test_early_stages_are_frozen_up_to_their_stride(name, last_frozen, first_trained):
     config = resolve_config("train", ["data.root=x", f"model.backbone.name={name}", "image_size=224"])
-    network = starting_detector(config, ["seal"], resuming=True).backbone.network
+    network = starting_detector(config | {"class_names": ["seal"]}, allow=(), initialise=False).backbone.network
     for prefix, trains in ((last_frozen, False), (first_trained, True)):
         assert {each.requires_grad for key, each in network.named_parameters() if key.startswith(prefix)} == {trains}
 

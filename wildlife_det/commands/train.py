@@ -6,4 +6,4 @@ from wildlife_det.training.run import Run, run_training
 
 def run(options: TrainOptions) -> Run:
     """Train, and return the finished run."""
-    return run_training(options.to_dict())
+    return run_training(options)

@@ -5,6 +5,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from wildlife_det.core.components import check_components
 from wildlife_det.core.errors import UserError
 from wildlife_det.runs.folder import read_run
 from wildlife_det.weights.finding import find_weights
@@ -12,15 +13,6 @@ from wildlife_det.weights.finding import find_weights
 # What may change when a run is resumed or repeated: where it runs, and where its data now lies.
 _MOVABLE = ("data.root", "workers", "allow", "trainer.accelerator", "trainer.precision")
 _CHANGEABLE = {"resume": ("trainer.max_epochs",), "repeat": ("output", "seed", "weights", "trainer.devices")}
-_RUN_COMPONENTS = frozenset(
-    {
-        "lightning.pytorch.callbacks.EarlyStopping",
-        "torch.optim.AdamW",
-        "torch.optim.SGD",
-        "wildlife_det.training.averaging.MovingAverage",
-        "wildlife_det.training.progress.Progress",
-    }
-)
 
 
 def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
@@ -47,13 +39,13 @@ def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[
 
 
 def _from_run(config: dict[str, Any], given: Sequence[str], option: str) -> dict[str, Any]:
-    from wildlife_det.weights.storage import OWN_COMPONENTS, check_components  # loads torch
+    from wildlife_det.training.checkpoints import RUN_COMPONENTS  # loads torch
 
     folder, changeable = Path(config[option]).expanduser(), (*_CHANGEABLE[option], *_MOVABLE)
     saved = read_run(folder)[0] | {"resume": None, "repeat": None, "output": None, "allow": config["allow"]}
     saved.pop("sweep", None)
     built = [value for name, value in saved.items() if isinstance(value, dict) and name != "data"]
-    check_components(built, OWN_COMPONENTS | _RUN_COMPONENTS | set(config["allow"]), folder)
+    check_components(built, RUN_COMPONENTS | set(config["allow"]), folder)
     for key in given:
         if key not in (option, *changeable):
             raise UserError(

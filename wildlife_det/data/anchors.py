@@ -28,14 +28,14 @@ def reached_share(sizes: np.ndarray, anchors: np.ndarray, max_ratio: float) -> f
 def fit_anchors(sizes: np.ndarray, count: int, *, max_ratio: float, seed: int, generations: int = 600) -> np.ndarray:
     """``count`` anchors (count, 2) for boxes of these sizes, smallest first."""
     generator = np.random.default_rng(seed)
-    # Drawing with replacement and jitter gives k-means enough distinct points, however few boxes there are.
-    drawn = generator.choice(sizes, min(_MOST_BOXES, max(len(sizes), 20 * count)), replace=len(sizes) < 20 * count)
-    logarithms = np.log(drawn) + generator.normal(0, 0.05, drawn.shape)
+    # Sampling with replacement and jitter gives k-means enough distinct points, however few boxes there are.
+    sampled = generator.choice(sizes, min(_MOST_BOXES, max(len(sizes), 20 * count)), replace=len(sizes) < 20 * count)
+    logarithms = np.log(sampled) + generator.normal(0, 0.05, sampled.shape)
     centres = kmeans(logarithms, count, iter=3, rng=generator)[0]
     best = np.exp(np.resize(centres, (count, 2)))
 
     def fitness(anchors: np.ndarray) -> float:
-        fit = _fit(drawn, anchors)
+        fit = _fit(sampled, anchors)
         return float((fit + (fit > 1 / max_ratio)).mean())  # reaching a box at all counts as much as a perfect fit
 
     best_fitness = fitness(best)

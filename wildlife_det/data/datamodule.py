@@ -1,109 +1,166 @@
 """The LightningDataModule."""
 
-import sys
-from typing import Any
+import logging
+import math
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self
 
-import cv2
-import numpy as np
 import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, DistributedSampler
 
-from wildlife_det.data.augment.settings import AugmentSettings
-from wildlife_det.data.photo_cache import SourceCache
-from wildlife_det.data.training_set import EpochPlan, TrainingSquares, collate, squares_per_photo
-from wildlife_det.data.validation_set import ScoredPhotos
+from wildlife_det.core.components import as_config, check_components
+from wildlife_det.data.augment.transforms import LIBRARY_TRANSFORMS
+from wildlife_det.data.training_set import EpochSampler, Example, TrainingSet
+from wildlife_det.data.validation_set import LabelledPhotos, ScoredPhotos
+from wildlife_det.data.workers import worker_options
+from wildlife_det.labels.loading import load_data
 from wildlife_det.labels.samples import LabelledData
+from wildlife_det.labels.tile_size import choose_tile_size
+from wildlife_det.options import AugmentOptions, DataOptions, TrainOptions
+from wildlife_det.options.presets import read_preset
+
+_DEFAULTS = TrainOptions.defaults()
+
+logger = logging.getLogger(__name__)
 
 
 class WildlifeDataModule(LightningDataModule):
-    """Feeds augmented squares to training, and whole photos to validation.
+    """Feeds augmented samples to training, and whole photos with their labels to validation and testing.
 
-    The arguments after ``data`` are the ``train`` options of the same names.
+    Args:
+        data: A folder of images and labels, a dict of ``data`` options, or a data set that is already loaded.
+        augment: The name of a built-in ``augment`` config, or a dict of ``augment`` options.
+        seed: By default, that of ``lightning.seed_everything``, or 0.
+
+    The other arguments are the ``train`` options of the same names.
     """
 
     def __init__(
         self,
-        data: LabelledData,
+        data: str | Path | Mapping[str, Any] | LabelledData,
         *,
-        augment: AugmentSettings,
-        image_size: int,
-        tile_size: int | None,
-        batch_size: int,
-        max_epochs: int,
-        seed: int,
+        augment: str | Mapping[str, Any] | AugmentOptions = "ground",
+        image_size: int = _DEFAULTS["image_size"],
+        tile_size: int | Literal["auto"] | None = "auto",
+        batch_size: int = _DEFAULTS["batch_size"],
+        min_epoch_size: int = _DEFAULTS["min_epoch_size"],
+        seed: int | None = None,
         workers: int = 0,
-        cache_gb: float = 2.0,
-        min_epoch_size: int = 0,
+        cache_gb: float = _DEFAULTS["cache_gb"],
     ) -> None:
         super().__init__()
-        self.batch_size, self.workers = batch_size, workers
-        train = data.splits["train"]
-        self.sources = SourceCache(
-            train, image_size=image_size, tile_size=tile_size, most_zoom=augment.scale[1], budget_gb=cache_gb
+        seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        logged = {"batch_size": batch_size, "min_epoch_size": min_epoch_size, "workers": workers, "cache_gb": cache_gb}
+        TrainOptions.check(**logged, image_size=image_size, tile_size=tile_size, seed=seed)
+        varied = AugmentOptions.from_dict(read_preset("augment", augment) if isinstance(augment, str) else augment)
+        root = data.root if isinstance(data, LabelledData) else data
+        source = DataOptions.from_dict(root if isinstance(root, Mapping) else {"root": root}).to_dict()
+        self.data = data if isinstance(data, LabelledData) else load_data(source, for_training=True)
+        self.class_names, train = self.data.class_names, self.data.splits["train"]
+        self.image_size, self.batch_size, self.workers = image_size, batch_size, workers
+        self.tile_size = choose_tile_size(train, image_size) if tile_size == "auto" else tile_size
+        sizes: dict[str, Any] = {"image_size": image_size, "tile_size": self.tile_size}
+        self.train_set = TrainingSet(
+            train, varied, **sizes, min_epoch_size=max(min_epoch_size, batch_size), seed=seed, cache_gb=cache_gb
         )
-        self.squares = TrainingSquares(self.sources, augment, image_size=image_size, tiled=tile_size is not None)
-        self.photos = ScoredPhotos(data.splits["val"], image_size=image_size, tile_size=tile_size)
-        self.plan = EpochPlan(
-            [squares_per_photo(sample, tile_size) for sample in train],
-            pool_size=self.sources.capacity,
-            min_size=max(min_epoch_size, batch_size),
-            mosaic=augment.mosaic,
-            mosaic_epochs=round(max_epochs * (1 - augment.mosaic_off)),
-            seed=seed,
-        )
+        described = {name: each if isinstance(each, Mapping) else repr(each) for name, each in varied.added().items()}
+        saved = {"data": source, "augment": replace(varied, transforms=described).to_dict(), "seed": seed}
+        self.save_hyperparameters(as_config(logged | saved))
+        self.hparams.update(sizes)  # saved but not logged: Lightning refuses to log values unlike the module's
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *, allow: Collection[str] = (), **changes: Any) -> Self:  # type: ignore[override]
+        """The data module that a checkpoint was trained with. ``allow`` names your own transforms."""
+        saved = torch.load(checkpoint_path, map_location="cpu", weights_only=True)[cls.CHECKPOINT_HYPER_PARAMS_KEY]
+        check_components(saved["augment"], LIBRARY_TRANSFORMS | set(allow), Path(checkpoint_path))
+        return cls(**saved | changes)
+
+    @property
+    def val_set(self) -> LabelledPhotos:
+        """The validation photos."""
+        return self._photos("val")
+
+    @property
+    def test_set(self) -> LabelledPhotos:
+        """The test photos, or the validation photos if the data has no test split."""
+        return self._photos("test" if "test" in self.data.splits else "val")
+
+    def first_batch(self) -> list[Example]:
+        """The image, boxes and labels of each sample that the current epoch starts with."""
+        return [self.train_set[index] for index in range(min(self.batch_size, len(self.train_set)))]
 
     def setup(self, stage: str) -> None:
-        self.sources.fill()
-        if self.trainer is not None:
-            self.plan.rank, self.plan.processes = self.trainer.global_rank, self.trainer.world_size
+        if stage == "fit":
+            self.train_set.sources.fill()
+            self.train_set.set_epoch(self.trainer.current_epoch if self.trainer else 0)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"next_epoch": self.plan.epoch + 1}
+        return {"next_epoch": self.train_set.epoch + 1}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        # On resuming, loader processes start work before Lightning first tells the plan its epoch.
-        self.plan.epoch = state_dict["next_epoch"]
+        # On resuming, loader workers start before Lightning first tells the sampler its epoch.
+        self.train_set.set_epoch(state_dict["next_epoch"])
 
     def train_dataloader(self) -> DataLoader[Any]:
+        sampler = EpochSampler(self.train_set, *self._place())
+        batch_size = min(self.batch_size, len(sampler))
+        if (epochs := self._planned_epochs(len(sampler) // batch_size)) < math.inf:
+            self.train_set.mosaic_epochs = round(epochs * (1 - self.train_set.augment.mosaic_off))
+            sampler.set_epoch(self.train_set.epoch)
         return DataLoader(
-            self.squares,
-            batch_size=min(self.batch_size, len(self.plan)),
-            sampler=self.plan,
-            collate_fn=collate,
+            self.train_set,
+            batch_size=batch_size,
+            sampler=sampler,
+            collate_fn=self.train_set.collate,
             drop_last=True,
             pin_memory=self.trainer is not None and self.trainer.strategy.root_device.type == "cuda",
-            **self._worker_options(),
+            **worker_options(self.workers, needs_main_script=self.train_set.transforms.needs_main_script),
         )
 
     def val_dataloader(self) -> DataLoader[Any]:
-        # Every process needs as many batches, so the last ones wrap around. Results are keyed by index, so each
-        # photo is still scored once.
-        size, processes = self.photos.batch_size, self.plan.processes
-        indices = list(range(len(self.photos)))
-        batches = [indices[start : start + size] for start in indices[::size]]
-        own = [batches[number % len(batches)] for number in range(-(-len(batches) // processes) * processes)]
+        return self._loader(self.val_set)
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        if "test" not in self.data.splits and self._place()[1] == 0:
+            logger.warning(
+                f"{self.data.root} has no test split, so the validation images are scored. Their scores are optimistic,"
+                " because they chose the threshold. For a test split, give data.split_ratio=6:2:2."
+            )
+        return self._loader(self.test_set)
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        return self._loader(self.test_set, padded=False)
+
+    def _photos(self, split: str) -> LabelledPhotos:
+        """Decoded at the size that the trainer's network needs, which need not have been trained on this data."""
+        sizes: Any = getattr(self.trainer and self.trainer.lightning_module, "info", self)
+        photos = ScoredPhotos(self.data.splits[split], image_size=sizes.image_size, tile_size=sizes.tile_size)
+        return LabelledPhotos(photos, self.class_names)
+
+    def _loader(self, dataset: LabelledPhotos, *, padded: bool = True) -> DataLoader[Any]:
+        # Processes that score need equally many batches, so a few photos come twice. The module counts each once.
         return DataLoader(
-            self.photos, batch_sampler=own[self.plan.rank :: processes], collate_fn=dict, **self._worker_options()
+            dataset,
+            batch_size=dataset.photos.batch_size,
+            sampler=DistributedSampler(dataset, *self._place(), shuffle=False) if padded else None,
+            collate_fn=dataset.collate,
+            **worker_options(self.workers, needs_main_script=False),
         )
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        return batch if isinstance(batch, dict) else super().transfer_batch_to_device(batch, device, dataloader_idx)
+    def _place(self) -> tuple[int, int]:
+        """How many processes take part, and the number of this one."""
+        return (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
 
-    def first_batch(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """The squares, boxes and labels that the plan's current epoch starts with."""
-        return [self.squares[draw] for draw, _ in zip(self.plan, range(self.batch_size), strict=False)]
-
-    def _worker_options(self) -> dict[str, Any]:
-        if not self.workers:
-            return {}
-        return {
-            "num_workers": self.workers,
-            "persistent_workers": True,
-            "worker_init_fn": _one_thread,
-            "multiprocessing_context": "fork" if sys.platform == "linux" else None,  # shares the decoded photos
-        }
-
-
-def _one_thread(worker: int) -> None:
-    cv2.setNumThreads(0)
+    def _planned_epochs(self, batches: int) -> float:
+        """How long the trainer will train on epochs of this many batches, before its limits apply."""
+        if (trainer := self.trainer) is None:
+            return math.inf
+        limit = trainer.limit_train_batches
+        used = min(batches, limit) if isinstance(limit, int) else int(batches * limit)
+        steps = max(1, math.ceil(used / trainer.accumulate_grad_batches))
+        ends = (trainer.max_epochs or -1, trainer.max_steps / steps)
+        return min((end for end in ends if end >= 0), default=math.inf)

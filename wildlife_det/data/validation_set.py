@@ -34,3 +34,31 @@ class ScoredPhotos(Dataset[tuple[int, Photo | None]]):
         except UnreadableImageError as error:
             logger.warning("Scoring without %s: %s.", error.path, error.reason)
             return index, None
+
+
+class LabelledPhoto:
+    """A photo to score, with its labels. It is no dataclass, because Lightning takes those apart to move them.
+
+    Attributes:
+        sample: The file and its labels.
+        class_names: What the labels' numbers stand for.
+        photo: The pixels, or None if the file cannot be read.
+    """
+
+    def __init__(self, sample: Sample, class_names: tuple[str, ...], photo: Photo | None) -> None:
+        self.sample, self.class_names, self.photo = sample, class_names, photo
+
+
+class LabelledPhotos(Dataset[LabelledPhoto]):
+    """The photos of a split with their labels. A batch is a list of them, because their sizes differ."""
+
+    collate = list
+
+    def __init__(self, photos: ScoredPhotos, class_names: tuple[str, ...]) -> None:
+        self.photos, self.class_names = photos, class_names
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    def __getitem__(self, index: int) -> LabelledPhoto:
+        return LabelledPhoto(self.photos.samples[index], self.class_names, self.photos[index][1])

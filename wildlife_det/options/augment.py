@@ -35,6 +35,15 @@ class AugmentOptions(Options):
     noise: float = _share(0.0, "The chance of added noise")
     cutout: float = _share(0.0, "The chance of Cutout: a few grey patches")
     erasing: float = _share(0.0, "The chance of one patch of random colour")
+    transforms: dict[str, Any] | list[Any] | None = option(
+        None, "Your own albumentations transforms, each with a _target_. They run after the others"
+    )
+
+    def added(self) -> dict[str, Any]:
+        """The user's own transforms by name, or by number, without those that are set to null."""
+        given = self.transforms or {}
+        pairs = given.items() if isinstance(given, dict) else enumerate(given)
+        return {str(name): each for name, each in pairs if each is not None}
 
     def __post_init__(self) -> None:
         super().__post_init__()

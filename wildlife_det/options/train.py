@@ -81,6 +81,11 @@ class TrainOptions(DataCommandOptions):
         AugmentOptions(), "How training samples are varied. Use aerial for straight-down photos", section="Augmentation"
     )
 
+    @classmethod
+    def check(cls, **values: Any) -> None:
+        """Check some of these options alone, for a class that takes them as arguments."""
+        cls.from_dict({"data": {"root": "."}} | values)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         nms = self.model.get("nms", {})

@@ -1,4 +1,4 @@
-"""A run's account of itself: ``config.yaml`` and ``run.json``."""
+"""A run's account of itself: ``config.yaml``, ``run.json`` and ``data.json``."""
 
 import platform
 import shutil
@@ -14,18 +14,19 @@ import yaml
 from wildlife_det import __version__
 from wildlife_det.core.model_info import FORMAT_VERSION
 from wildlife_det.io.files import write_json, write_text
-from wildlife_det.runs.folder import CONFIG, RECORD, read_run
+from wildlife_det.runs.folder import CONFIG, DATA_RECORD, RECORD, read_run
 
 _LIBRARIES = ("torch", "lightning", "torchmetrics", "timm", "albumentations", "hydra-core", "numpy")
 
 
 def write_config(folder: Path, config: Mapping[str, Any]) -> None:
     """Save the resolved config."""
-    write_text(folder / CONFIG, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
+    saved = {**config, "output": str(folder), "resume": None}
+    write_text(folder / CONFIG, yaml.safe_dump(saved, sort_keys=False, allow_unicode=True))
 
 
-def start_record(folder: Path, config: Mapping[str, Any], **facts: Any) -> None:
-    """Write ``run.json`` for a new run."""
+def start_run(folder: Path, config: Mapping[str, Any], data: Mapping[str, Any]) -> None:
+    """Write a new run's three records, or none: a folder with some could be neither resumed nor used again."""
     record = {
         "format_version": FORMAT_VERSION,
         "status": "running",
@@ -33,9 +34,16 @@ def start_record(folder: Path, config: Mapping[str, Any], **facts: Any) -> None:
         "seed": config["seed"],
         "versions": {"wildlife-det": __version__, "python": platform.python_version(), **_library_versions()},
         "git": {"library": _commit(Path(__file__).parents[2]), "working_folder": _commit(Path.cwd())},
-        **facts,
+        "data_fingerprint": data["fingerprint"],
     }
-    write_json(folder / RECORD, record)
+    try:
+        write_json(folder / DATA_RECORD, data)
+        write_json(folder / RECORD, record)
+        write_config(folder, config)
+    except OSError:
+        for name in (DATA_RECORD, RECORD):
+            (folder / name).unlink(missing_ok=True)
+        raise
 
 
 def update_record(folder: Path, **facts: Any) -> None:

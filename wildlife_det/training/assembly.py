@@ -1,130 +1,124 @@
-"""From a run's config and data to its Lightning objects."""
+"""From the ``train`` options to Lightning's objects."""
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Trainer
-from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import ProgressBar
+from lightning.pytorch.loggers import Logger
 
-from wildlife_det import __version__
-from wildlife_det.core.errors import UserError
-from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.data.anchors import input_box_sizes
-from wildlife_det.data.augment.settings import AugmentSettings
+from wildlife_det.core.components import build
+from wildlife_det.core.errors import UserError, check_choice
 from wildlife_det.data.datamodule import WildlifeDataModule
-from wildlife_det.labels.samples import LabelledData
-from wildlife_det.labels.tile_size import choose_tile_size
+from wildlife_det.labels.loading import data_record, load_data
+from wildlife_det.labels.run_data import load_run_data
+from wildlife_det.labels.splits.lineage import hold_out_unseen, read_digests
+from wildlife_det.options import TrainOptions
+from wildlife_det.training.checkpoints import MODULE_OPTIONS, WholeCheckpoints
 from wildlife_det.training.hardware import loader_workers, resolve_trainer
 from wildlife_det.training.module import DetectionModule
-from wildlife_det.training.optimisation import Schedule
-from wildlife_det.training.recorder import WholeCheckpoints
-from wildlife_det.training.starting_point import pretrained_names, settle_anchors, starting_detector
-from wildlife_det.weights.building import build, build_loss, named_components
+from wildlife_det.training.optimisation import call_with
+from wildlife_det.training.recorder import Recorder
+from wildlife_det.weights.finding import find_weights
+
+# What early stopping or a scheduler may watch, besides a term of the loss and what a user's own callback logs.
+MONITORS = ("map", "map_50", "precision", "recall", "f1", "count_mae", "val_loss", "loss")
+_DATA_MODULE_OPTIONS = ("augment", "image_size", "tile_size", "batch_size", "min_epoch_size", "seed", "cache_gb")
+_EXPECTED_WARNINGS = (
+    *("does not have many workers", "LeafSpec", "in eval mode", "`srun` command"),
+    *("smaller than the logging interval", "GPU available but not used"),
+)
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Assembly:
-    """What ``trainer.fit`` needs, and the names of the components that the run's weights will hold."""
+def build_parts(options: TrainOptions, *, initialise: bool = True) -> tuple[DetectionModule, WildlifeDataModule]:
+    """The module and the data module that ``train`` would use, with the tile size and anchors chosen.
 
-    trainer: Trainer
-    module: DetectionModule
-    datamodule: WildlifeDataModule
-    components: list[str]
-
-
-def assemble(config: dict[str, Any], data: LabelledData, *, fingerprint: str, resuming: bool) -> Assembly:
-    """Build everything, refusing bad options. The tile size and anchors that are chosen go into ``config``."""
-    torch.manual_seed(config["seed"])
-    model, image_size, train = config["model"], config["image_size"], data.splits["train"]
-    detector = starting_detector(config, data.class_names, resuming=resuming)
-    if config["tile_size"] == "auto":
-        config["tile_size"] = choose_tile_size(train, image_size)
-    info = ModelInfo(
-        class_names=data.class_names,
-        image_size=image_size,
-        tile_size=config["tile_size"],
-        model=model,
-        provenance={"version": __version__, "seed": config["seed"], "data_fingerprint": fingerprint},
-        nms_kind=model["nms"]["kind"],
-        nms_overlap=model["nms"]["overlap"],
+    Args:
+        options: The final options.
+        initialise: False leaves out the starting weights, for when a checkpoint will replace them.
+    """
+    source, earlier = options.data.to_dict(), options.resume or options.repeat
+    labelled = load_run_data(Path(earlier), source) if earlier else load_data(source, for_training=True)
+    labelled = hold_out_unseen(labelled, seen_before(options))
+    data = WildlifeDataModule(
+        labelled,
+        workers=loader_workers(options.trainer) if options.workers == "auto" else options.workers,
+        **{name: getattr(options, name) for name in _DATA_MODULE_OPTIONS},
     )
-    if info.tile_size is not None:
+    data.hparams["data"] = source
+    if data.tile_size is not None:
         logger.info(
-            f"Photos are seen in tiles of {info.tile_size} px, at {image_size} px each (tile_size=null turns this off)."
+            f"Photos are seen in tiles of {data.tile_size} px, at {data.image_size} px each"
+            " (tile_size=null turns this off)."
         )
-    if not resuming:
-        settle_anchors(detector, config, input_box_sizes(train, image_size, info.tile_size))
-    optimizer = build("optimizer", config["optimizer"], _partial_=True)
-    _checked("optimizer", optimizer, {"params": [torch.zeros(1, requires_grad=True)]})
-    module = DetectionModule(
-        detector,
-        build_loss(model),
-        info,
-        data.splits["val"],
-        optimizer=optimizer,
-        schedule=_checked("scheduler", Schedule, config["scheduler"]),
-        pretrained_names=pretrained_names(detector, config),
-        pretrained_rate=config["pretrained_rate"],
-    )
-    datamodule = WildlifeDataModule(
-        data,
-        augment=_checked("augment", AugmentSettings, config["augment"]),
-        max_epochs=config["trainer"]["max_epochs"],
-        workers=loader_workers(config["trainer"]) if config["workers"] == "auto" else config["workers"],
-        **{
-            name: config[name]
-            for name in ("image_size", "tile_size", "batch_size", "seed", "cache_gb", "min_epoch_size")
-        },
-    )
-    return Assembly(_trainer(config), module, datamodule, named_components(model))
+    with torch.random.fork_rng(devices=[]):  # the caller's own random numbers are left alone
+        torch.default_generator.manual_seed(options.seed)
+        module = DetectionModule(
+            data.class_names,
+            **{name: getattr(options, name) for name in MODULE_OPTIONS} | {"tile_size": data.tile_size},
+            allow=options.allow,
+            provenance={"seed": options.seed, "data_fingerprint": data_record(labelled)["fingerprint"]},
+            initialise=initialise,
+        )
+    if initialise:
+        module.fit_anchors(data, when=options.fit_anchors)
+    return module, data
 
 
-def _trainer(config: dict[str, Any]) -> Trainer:
-    options = resolve_trainer(config["trainer"])
-    options["plugins"].append(WholeCheckpoints())
-    callbacks = [build(f"callbacks.{name}", each) for name, each in config["callbacks"].items() if each is not None]
-    ours = {
-        "callbacks": callbacks,
-        "logger": False,
-        "enable_checkpointing": False,
-        "enable_progress_bar": False,
-        "enable_model_summary": False,
-        "num_sanity_val_steps": 0,
-        "log_every_n_steps": 1,
-        "use_distributed_sampler": False,
+def seen_before(options: TrainOptions) -> set[str]:
+    """The digests of the images that the starting weights were trained on."""
+    if options.resume:
+        return read_digests(Path(options.resume), "inherited")
+    return set() if options.weights is None else read_digests(find_weights(options.weights).parent)
+
+
+def build_trainer(options: TrainOptions, folder: Path, tracker: Logger | None) -> Trainer:
+    """The trainer of a run that writes to ``folder``, and also logs to ``tracker``. Building it writes nothing."""
+    callbacks = [build(f"callbacks.{name}", each) for name, each in options.callbacks.items() if each is not None]
+    if all(type(each).__module__.startswith(("lightning.", "wildlife_det.")) for each in callbacks):
+        _check_monitor("callbacks.early_stopping", options.callbacks.get("early_stopping") or {})
+        _check_monitor("scheduler", options.scheduler)
+    recorder = Recorder(folder, options.seed)
+    fixed = {
+        "callbacks": [*callbacks, recorder],
+        "logger": [each for each in (tracker, recorder.history_logger) if each is not None],
+        "default_root_dir": folder,
+        "enable_checkpointing": True,
+        "enable_progress_bar": any(isinstance(each, ProgressBar) for each in callbacks),
     }
-    if taken := ours.keys() & options.keys():
+    if taken := fixed.keys() & options.trainer.others.keys():
         raise UserError(f"trainer.{min(taken)} is set by wildlife-det itself. Leave it out.")
+    arguments = {"enable_model_summary": False, "num_sanity_val_steps": 0, "log_every_n_steps": 10}
+    arguments |= resolve_trainer(options.trainer) | fixed
+    arguments["plugins"].append(WholeCheckpoints())  # type: ignore[attr-defined]
     with quiet_lightning():
-        return _checked("trainer", Trainer, options | ours)
+        return call_with("trainer", Trainer, **arguments)
 
 
-def _checked(option: str, make: Any, values: dict[str, Any]) -> Any:
-    """Call ``make`` with the options under ``option``, and explain what it refuses."""
-    try:
-        return make(**values)
-    except (TypeError, ValueError, MisconfigurationException) as error:
-        raise UserError(f"An option under {option} is not valid: {' '.join(str(error).split())}") from error
+def _check_monitor(option: str, config: Mapping[str, Any]) -> None:
+    monitor = config.get("monitor") or "map"
+    if not str(monitor).startswith(("loss_", "val_loss_")):
+        check_choice(f"{option}.monitor", monitor, MONITORS)
 
 
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
-    """Hide Lightning's tips and its warnings about choices that are made here on purpose."""
+    """Hide Lightning's tips, and its warnings about choices that are made here on purpose."""
     loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
     levels = [each.level for each in loggers]
     for each in loggers:
         each.setLevel(logging.WARNING)
     try:
         with warnings.catch_warnings():
-            for message in (".*does not have many workers", ".*LeafSpec", ".*in eval mode", ".*`srun` command"):
-                warnings.filterwarnings("ignore", message)
+            for message in _EXPECTED_WARNINGS:
+                warnings.filterwarnings("ignore", f".*{message}")
             yield
     finally:
         for each, level in zip(loggers, levels, strict=True):

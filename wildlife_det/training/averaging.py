@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from lightning import LightningModule, Trainer
@@ -16,7 +17,7 @@ _STEPS_PER_UPDATE = 4
 class MovingAverage(WeightAveraging):
     """Averages over about the last tenth of the steps so far, up to ``decay`` per step. A short run needs no tuning."""
 
-    def __init__(self, *, decay: float) -> None:
+    def __init__(self, *, decay: float = 0.9995) -> None:
         check_number("callbacks.ema.decay", decay, low=0, high=1)
         super().__init__(multi_avg_fn=partial(_blend, decay**_STEPS_PER_UPDATE))
 
@@ -25,7 +26,13 @@ class MovingAverage(WeightAveraging):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._device = trainer.strategy.root_device  # the module is still on the CPU at this point
+        # After fit the module holds the average. A kept copy would displace the weights of a checkpoint under test.
+        self._average_model = None
         super().setup(trainer, pl_module, stage)
+
+    def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        if self._average_model is not None:  # otherwise the checkpoint's own weights are the average
+            super().on_load_checkpoint(trainer, pl_module, checkpoint)
 
 
 def _blend(most_decay: float, averages: Sequence[Tensor], currents: Sequence[Tensor], updates: Tensor | int) -> None:

@@ -5,10 +5,36 @@ import platform
 from typing import Any
 
 import torch
+from lightning import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 from torch.nn.functional import conv2d
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these mallopt settings
+
+
+class CpuTuning(Callback):
+    """Speeds up training on a CPU, and does nothing on other devices.
+
+    Args:
+        keep_memory: Have glibc keep freed memory for reuse. This lasts until the process ends.
+        fast_depthwise: Compute the gradients of depthwise convolutions in a faster way, while training lasts.
+    """
+
+    def __init__(self, *, keep_memory: bool = True, fast_depthwise: bool = True) -> None:
+        self.keep_memory, self.fast_depthwise = keep_memory, fast_depthwise
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if pl_module.device.type == "cpu" and self.keep_memory:
+            keep_freed_memory()
+        if pl_module.device.type == "cpu" and self.fast_depthwise:
+            speed_up_depthwise(pl_module)
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+        for layer in pl_module.modules():
+            if type(layer) is _DepthwiseConv:
+                layer.__class__ = nn.Conv2d  # type: ignore[assignment]
+
+    on_exception = on_fit_end
 
 
 def keep_freed_memory() -> None:
@@ -21,8 +47,8 @@ def keep_freed_memory() -> None:
 def speed_up_depthwise(network: nn.Module) -> None:
     """Give a network's depthwise convolutions gradients that avoid oneDNN's fallback kernels.
 
-    Those kernels take the weights' gradient of any kernel above 3x3, and the input's gradient of a strided
-    convolution in bfloat16. They are 5 to 100 times slower than the others, and took half of a MobileNet's step.
+    Those slow kernels take the weights' gradient of any kernel above 3x3, and the input's gradient of a strided
+    convolution in bfloat16.
     """
     for layer in network.modules():
         if type(layer) is nn.Conv2d and 1 < layer.groups == layer.in_channels == layer.out_channels:

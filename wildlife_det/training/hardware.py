@@ -1,85 +1,97 @@
-"""Settings that depend on the computer: precision, loader processes and how several devices are driven."""
+"""Settings that depend on the computer: the device, the precision, loader workers and how devices work together."""
 
 import os
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from lightning import Trainer
 from lightning.pytorch.strategies import DDPStrategy
 
-from wildlife_det.core.errors import UserError, check_choice, check_number
-
-_RANK_VARIABLES = ("RANK", "SLURM_PROCID")
-
-
-def is_main_process() -> bool:
-    """False in the other processes that torchrun or SLURM started for the same run. Those write nothing."""
-    return not (is_launched() and any(int(os.environ.get(name, 0)) for name in _RANK_VARIABLES))
+from wildlife_det.core.errors import UserError, check_number
+from wildlife_det.models.devices import choose_device, describe_device, usable_gpus
+from wildlife_det.options.train import TrainerOptions
+from wildlife_det.training.processes import cluster_environment, launched_processes
 
 
-def is_launched() -> bool:
-    """Whether torchrun or srun has started a process per device."""
-    return _launched_processes() > 1
-
-
-def _launched_processes() -> int:
-    if TorchElasticEnvironment.detect():
-        return int(os.environ["WORLD_SIZE"])
-    return int(os.environ.get("SLURM_NTASKS", 1)) if "SLURM_STEP_ID" in os.environ else 1
-
-
-def uses_cuda(trainer: Mapping[str, Any]) -> bool:
-    """Whether these ``trainer`` options lead to a CUDA GPU."""
-    return trainer["accelerator"] in ("auto", "gpu", "cuda") and torch.cuda.is_available()
-
-
-def resolve_trainer(trainer: Mapping[str, Any]) -> dict[str, Any]:
-    """The ``trainer`` options as Lightning's arguments, with ``auto`` settled."""
-    options = dict(trainer)
-    check_choice("trainer.precision", options["precision"], ("auto", 32, "32-true", "bf16-mixed", "16-mixed"))
-    check_number("trainer.num_nodes", options["num_nodes"], low=1, whole=True)
-    if options["precision"] == "auto":
-        options["precision"] = _best_precision(options)
-    processes = _count_devices(options) * options["num_nodes"]
-    if (is_launched() or options["num_nodes"] > 1) and processes != _launched_processes():
+def resolve_trainer(trainer: TrainerOptions) -> dict[str, Any]:
+    """The ``trainer`` options as Lightning's arguments, with every ``auto`` settled."""
+    accelerator, devices = _choose_devices(trainer)
+    options = trainer.to_dict() | {"accelerator": accelerator, "devices": devices, "plugins": [cluster_environment()]}
+    if trainer.precision == "auto":
+        options["precision"] = _best_precision(accelerator)
+    processes, launched = _count(devices) * trainer.num_nodes, launched_processes()
+    if (launched > 1 or trainer.num_nodes > 1) and processes != launched:
         raise UserError(
             f"trainer.devices times trainer.num_nodes is {processes}, but torchrun or srun started"
-            f" {_launched_processes()} of this run's processes. Make them equal."
+            f" {launched} of this run's processes. Make them equal."
         )
     if processes > 1 and "ipykernel" in sys.modules:
         raise UserError("A notebook cannot start a process per device. Use trainer.devices=1, or the command line.")
-    if options["strategy"] == "auto" and processes > 1:
+    if trainer.strategy == "auto" and processes > 1:
         # Lightning's plain ddp runs the command line again in each process, which would start a sweep anew.
         options["strategy"] = DDPStrategy(
-            start_method="popen" if is_launched() else "spawn",
+            start_method="popen" if launched > 1 else "spawn",
             process_group_backend="gloo" if sys.platform == "win32" else None,
         )
-    options["plugins"] = [] if is_launched() else [LightningEnvironment()]
     return options
 
 
-def loader_workers(trainer: Mapping[str, Any]) -> int:
-    """Loader processes per device. For a CPU, none: the network uses its cores better."""
-    if not uses_cuda(trainer):
+def loader_workers(trainer: TrainerOptions) -> int:
+    """Loader workers for each device. A CPU gets none, because the network uses its cores better."""
+    accelerator, devices = _choose_devices(trainer)
+    if accelerator == "cpu":
         return 0
-    if sys.platform != "linux":  # without fork, each process gets its own copy of the decoded photos
+    if sys.platform != "linux":  # without fork, each worker gets its own copy of the decoded photos
         return 2
-    return min(8, (len(os.sched_getaffinity(0)) - 1) // _count_devices(trainer))
+    return min(8, (len(os.sched_getaffinity(0)) - 1) // _count(devices))
 
 
-def _count_devices(trainer: Mapping[str, Any]) -> int:
-    devices = trainer["devices"]
-    if devices in ("auto", -1):
-        return torch.cuda.device_count() if uses_cuda(trainer) else 1
-    count = len(devices) if isinstance(devices, list) else devices
-    check_number("trainer.devices", count, low=1, whole=True)
-    return count
+def describe_hardware(trainer: Trainer) -> str:
+    """A trainer's device and precision in words."""
+    precision = {"32-true": "float32", "16-mixed": "mixed float16", "bf16-mixed": "mixed bfloat16"}[trainer.precision]
+    processes = trainer.num_devices * trainer.num_nodes
+    others = f", the first of {processes} processes," if processes > 1 else ""
+    return f"{describe_device(trainer.strategy.root_device)}{others} in {precision}"
 
 
-def _best_precision(trainer: Mapping[str, Any]) -> str:
-    if uses_cuda(trainer):
+def _choose_devices(trainer: TrainerOptions) -> tuple[str, int | list[int]]:
+    """Lightning's ``accelerator`` and ``devices``. A GPU is chosen only if it can compute."""
+    accelerator, devices = trainer.accelerator, trainer.devices
+    if accelerator == "gpu":
+        accelerator = "mps" if torch.backends.mps.is_available() else "cuda"
+    if accelerator == "auto":
+        accelerator = choose_device().type
+    wanted = None if devices in ("auto", -1) else devices
+    if wanted is not None:
+        check_number("trainer.devices", _count(wanted), low=1, whole=True)
+    if accelerator != "cuda":
+        if accelerator == "mps":
+            _check_device("mps", trainer)
+        return accelerator, 1 if isinstance(devices, str) or devices == -1 else devices
+    if not isinstance(wanted, list):
+        usable = usable_gpus(first_only=wanted == 1) or [0]
+        if isinstance(wanted, int) and wanted > len(usable):
+            raise UserError(f"trainer.devices={wanted} is more than the GPUs that work here. Give fewer.")
+        wanted = usable[:wanted] if isinstance(wanted, int) else usable
+    _check_device(f"cuda:{wanted[0]}", trainer)
+    return accelerator, wanted
+
+
+def _check_device(device: str, trainer: TrainerOptions) -> None:
+    try:
+        choose_device(device)
+    except UserError as error:
+        message = str(error).replace(f"device={device}", f"device={trainer.accelerator}")
+        raise UserError(message.replace("device=", "trainer.accelerator=")) from error
+
+
+def _count(devices: Any) -> int:
+    return len(devices) if isinstance(devices, list) else devices
+
+
+def _best_precision(accelerator: str) -> str:
+    if accelerator == "cuda":
         return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
     # Without these instructions bfloat16 is emulated, and several times slower than float32.
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+    return "bf16-mixed" if accelerator == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "32-true"

@@ -1,121 +1,210 @@
 """The LightningModule."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
-from typing import Any
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, Self
 
 import torch
 from lightning import LightningModule
 from torch import Tensor, distributed
 
-from wildlife_det.core.detections import Detections
-from wildlife_det.core.errors import UserError
+from wildlife_det.core.components import as_config
+from wildlife_det.core.errors import UserError, check_choice
 from wildlife_det.core.model_info import ModelInfo
-from wildlife_det.core.photo import Photo
 from wildlife_det.core.targets import Targets
-from wildlife_det.evaluation.metrics import SCORE_FLOOR, evaluate_images
-from wildlife_det.evaluation.scoring import detect_batch, pair_up
-from wildlife_det.inference.backends.pytorch import TorchBackend
-from wildlife_det.inference.predictor import Predictor
-from wildlife_det.labels.samples import Sample
-from wildlife_det.models.detector import Detector, to_input
-from wildlife_det.training.cpu_tuning import keep_freed_memory, speed_up_depthwise
-from wildlife_det.training.optimisation import Schedule, parameter_groups
+from wildlife_det.data.datamodule import WildlifeDataModule
+from wildlife_det.data.training_set import TrainingSet
+from wildlife_det.data.validation_set import LabelledPhoto
+from wildlife_det.models.detector import to_input
+from wildlife_det.models.devices import memory_format
+from wildlife_det.options import TrainOptions
+from wildlife_det.training.checkpoints import read_hyperparameters, saved_threshold
+from wildlife_det.training.hyperparameters import check_same_data, model_info, settle_hyperparameters
+from wildlife_det.training.optimisation import make_optimisation
+from wildlife_det.training.starting_point import pretrained_names, settle_anchors, starting_detector
+from wildlife_det.training.validation import PhotoResult, Predictions, predict_batch, score_batch, summarise
+from wildlife_det.weights.building import build_loss
+from wildlife_det.weights.storage import save_weights
 
-# What a callback such as early stopping can watch.
-MONITORS = ("map", "map_50", "precision", "recall", "f1", "count_mae")
+Part = Mapping[str, Any] | Callable[..., Any]
+_DEFAULTS = TrainOptions.defaults()
+_UNSAVED = ("self", "__class__", "allow", "initialise")
 
 
 class DetectionModule(LightningModule):
-    """Steps a detector, validates it through the predictor, and makes its optimiser.
+    """A detector with its loss and optimiser, for any Lightning ``Trainer``.
+
+    A part is a class, a ``functools.partial`` of one, or a config with a ``_target_``.
 
     Args:
-        detector: The network. Its layers whose parameters need no gradient stay in evaluation mode.
-        loss: The head's loss.
-        info: How the network is run.
-        val_samples: The labels of the validation photos, by index.
-        optimizer: A ``functools.partial`` of a torch optimiser, with ``lr`` set.
-        schedule: The learning rate over time.
-        pretrained_names: Parameters that have been trained before.
-        pretrained_rate: Their share of the learning rate.
+        class_names: The classes to detect, in the order of the training labels.
+        model: The name of a built-in ``model`` config, or such a config.
+        backbone: A part in place of the model's own. So are ``neck``, ``head`` and ``loss``.
+        tile_size: With ``auto``, that of the data module that it is trained on.
+        optimizer: The name of a built-in config, or a part. So is ``scheduler``, which may also be None.
+        allow: Your own components that ``weights`` may name.
+        provenance: Facts to save with the weights.
+        initialise: False skips pretrained weights and ``weights``, for when a checkpoint will replace them.
+
+    The other arguments are the ``train`` options of the same names.
+
+    Attributes:
+        detector: The network.
+        metrics: Those of the last validation or test, as ``metrics.json`` holds them.
     """
 
     def __init__(
         self,
-        detector: Detector,
-        loss: Callable[..., dict[str, Tensor]],
-        info: ModelInfo,
-        val_samples: Sequence[Sample],
+        class_names: Sequence[str],
         *,
-        optimizer: Any,
-        schedule: Schedule,
-        pretrained_names: Collection[str] = (),
-        pretrained_rate: float = 1.0,
+        model: str | Mapping[str, Any] = "compact",
+        backbone: Part | None = None,
+        neck: Part | None = None,
+        head: Part | None = None,
+        loss: Part | None = None,
+        image_size: int = _DEFAULTS["image_size"],
+        tile_size: int | Literal["auto"] | None = "auto",
+        optimizer: str | Part = "adamw",
+        scheduler: str | Part | None = "cosine",
+        weights: str | Path | None = None,
+        transfer: str = _DEFAULTS["transfer"],
+        freeze_backbone: bool = _DEFAULTS["freeze_backbone"],
+        freeze_to_stride: int = _DEFAULTS["freeze_to_stride"],
+        pretrained_rate: float = _DEFAULTS["pretrained_rate"],
+        allow: Collection[str] = (),
+        provenance: Mapping[str, Any] | None = None,
+        initialise: bool = True,
     ) -> None:
         super().__init__()
-        self.detector = detector.to(memory_format=torch.channels_last)
-        self.loss, self.info, self.val_samples = loss, info, val_samples
-        self.make_optimizer, self.schedule = optimizer, schedule
-        self.pretrained_names, self.pretrained_rate = pretrained_names, pretrained_rate
-        self.step_losses: list[dict[str, Tensor]] = []
-        self.found: dict[int, Detections] = {}
-        self.epoch_figures: dict[str, float | None] = {}
+        given = {name: value for name, value in locals().items() if name not in _UNSAVED}
+        self.save_hyperparameters(settle_hyperparameters(as_config(given)))
+        self.detector = starting_detector(self.hparams, allow=allow, initialise=initialise)
+        self.detector.to(memory_format=memory_format(self.device))  # type: ignore[call-overload]
+        self.loss = build_loss(self.hparams["model"])
+        self.metrics: dict[str, Any] = {}
+        self.validated_epoch = -1
+        self._results: list[PhotoResult] = []
+        # Like the weights, a threshold in shared memory comes back from the processes that DDP starts.
+        self._threshold = torch.tensor(ModelInfo.threshold, dtype=torch.float64)
+        with suppress(RuntimeError):
+            self._threshold.share_memory_()
+        _ = self.info, self._optimisation(steps=1000)  # refuses bad options before any work is done
 
-    def on_fit_start(self) -> None:
-        if self.device.type == "cpu":
-            keep_freed_memory()
-            speed_up_depthwise(self.detector)
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: str | Path, map_location: Any = None, *, allow: Collection[str] = (), **changes: Any
+    ) -> Self:
+        """Open a checkpoint without using the network. ``allow`` names your own components that it may build."""
+        path = Path(checkpoint_path).expanduser().resolve()
+        arguments = read_hyperparameters(path, allow) | changes | {"initialise": False, "weights_only": True}
+        return super().load_from_checkpoint(path, map_location, **arguments)
+
+    @property
+    def info(self) -> ModelInfo:
+        """The facts that are saved with the weights, among them the threshold of the last validation."""
+        return model_info(self.hparams, threshold=float(self._threshold))
+
+    def save_weights(self, path: str | Path) -> Path:
+        """Write a ``.safetensors`` file, which ``Predictor`` and every command's ``weights=`` open."""
+        return save_weights(Path(path).expanduser(), self.detector.state_dict(), self.info)
+
+    def fit_anchors(self, data: WildlifeDataModule, *, when: bool | Literal["auto"] = True) -> None:
+        """Fit the head's anchors to the training boxes. With ``auto``, only if they reach too few of them."""
+        settle_anchors(self.detector, self.hparams["model"]["head"], data, when)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """From (B, 3, H, W) RGB in 0..1 to (B, N, 4) boxes in pixels and (B, N, classes) scores, before NMS."""
+        return self.detector.decode(self.detector(images))
+
+    def setup(self, stage: str) -> None:
+        self.detector.to(memory_format=memory_format(self.trainer.strategy.root_device))  # type: ignore[call-overload]
+        data = getattr(self.trainer, "datamodule", None)
+        if stage == "fit" and isinstance(data, WildlifeDataModule):
+            if self.hparams["tile_size"] == "auto":
+                self.hparams["tile_size"] = data.tile_size
+            check_same_data(self.info, data)
 
     def configure_optimizers(self) -> Any:
-        groups = parameter_groups(
-            self.detector,
-            rate=self.make_optimizer.keywords["lr"],
-            slow_names=self.pretrained_names,
-            slow_share=self.pretrained_rate,
-        )
-        optimizer, steps = self.make_optimizer(groups), int(self.trainer.estimated_stepping_batches)
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self.schedule.factor(step, steps))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+        return self._optimisation(steps=self.trainer.estimated_stepping_batches)
 
-    def on_train_epoch_start(self) -> None:
-        self.step_losses, self.epoch_figures = [], {}
-        # Dropout, where a backbone has it, then draws the same numbers in a resumed run.
-        torch.manual_seed(hash((self.info.provenance["seed"], self.current_epoch, self.global_rank)))
-        for layer in self.detector.modules():
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["threshold"] = float(self._threshold)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._threshold.fill_(saved_threshold(checkpoint) or ModelInfo.threshold)
+        for state in checkpoint.get("lr_schedulers", []):  # OneCycleLR then spans a run that has been made longer
+            for name in ("total_steps", "_schedule_phases"):
+                state.pop(name, None)
+
+    def on_train_start(self) -> None:
+        for layer in self.detector.modules():  # frozen batch norms keep their statistics too
             layer.training = all(parameter.requires_grad for parameter in layer.parameters(recurse=False))
 
-    def training_step(self, batch: tuple[Tensor, Targets]) -> Tensor:
-        squares, targets = batch
-        raw = self.detector(to_input(squares))
+    def on_train_epoch_start(self) -> None:
+        self.validated_epoch = -1
+        if isinstance(dataset := getattr(self.trainer.train_dataloader, "dataset", None), TrainingSet):
+            dataset.set_epoch(self.current_epoch)  # in a loader that the user made, no sampler does this
+
+    def training_step(self, batch: tuple[Tensor, Targets], batch_idx: int = 0) -> Tensor:
+        images, targets = batch
+        raw = self.detector(to_input(images))
         with torch.autocast(self.device.type, enabled=False):
             terms = self.loss(self.detector.head, raw, targets)
-        self.step_losses.append({name: term.detach() for name, term in terms.items()})
-        return torch.stack(list(terms.values())).sum()
+        total = torch.stack(list(terms.values())).sum()
+        losses = {"loss": total} | {f"loss_{name}": term for name, term in terms.items()}
+        self.log_dict(losses, on_step=False, on_epoch=True, sync_dist=True, batch_size=len(images))
+        self.log("step_loss", total, prog_bar=True)
+        return total
 
     def on_train_epoch_end(self) -> None:
-        for name in self.step_losses[0] if self.step_losses else ():
-            mean = self.trainer.strategy.reduce(torch.stack([step[name] for step in self.step_losses]).mean())
-            if not mean.isfinite():
-                raise UserError(f"The {name} loss is no longer a number. Train again with a lower optimizer.lr.")
-            self.epoch_figures[f"loss_{name}"] = float(mean)
-        self.epoch_figures["lr"] = self.trainer.optimizers[0].param_groups[0]["lr"]
+        logged = self.trainer.callback_metrics
+        if not math.isfinite(logged.get("loss", 0)):
+            raise UserError("The loss is no longer a number. Train again with a lower optimizer.lr.")
+        for each in self.trainer.lr_scheduler_configs:
+            if each.monitor and (self.validated_epoch == self.current_epoch or not self.trainer.enable_validation):
+                check_choice("scheduler.monitor", each.monitor, logged)
+                each.scheduler.step(logged[each.monitor])  # type: ignore[arg-type]
+        self.log("lr", self.trainer.optimizers[0].param_groups[0]["lr"], sync_dist=True)
 
     def on_validation_epoch_start(self) -> None:
-        self.found = {}
+        self._results = []
         if self.trainer.world_size > 1:  # each process has its own batch norm statistics, and the first one's are saved
             for buffer in self.detector.buffers():
                 distributed.broadcast(buffer, 0)
 
-    def validation_step(self, batch: dict[int, Photo | None]) -> None:
-        predictor = Predictor(TorchBackend(self.detector, replace(self.info, threshold=SCORE_FLOOR)))
-        self.found |= detect_batch(predictor, batch)
+    def validation_step(self, batch: Sequence[LabelledPhoto], batch_idx: int = 0) -> None:
+        self._results += score_batch(self.detector, self.loss, self.info, batch)
 
     def on_validation_epoch_end(self) -> None:
-        shares: list[Any] = [self.found] * self.trainer.world_size
-        if self.trainer.world_size > 1:
-            distributed.all_gather_object(shares, self.found)
-        found = {index: detections for share in shares for index, detections in share.items()}
-        metrics = evaluate_images(pair_up(self.val_samples, found), self.info.class_names).metrics
-        self.epoch_figures |= {name: value for name, value in metrics.items() if name != "per_class"}
-        self.log_dict({name: metrics[name] or 0.0 for name in MONITORS}, logger=False, sync_dist=True)
-        self.found = {}
+        metrics = self._log_scores(threshold=None, metric_prefix="", loss_prefix="val_")
+        if not self.trainer.sanity_checking:
+            self.metrics, self.validated_epoch = metrics, self.current_epoch
+            self._threshold.fill_(metrics["threshold"])
+
+    def on_test_epoch_start(self) -> None:
+        self._results = []
+
+    def test_step(self, batch: Sequence[LabelledPhoto], batch_idx: int = 0) -> None:
+        self._results += score_batch(self.detector, self.loss, self.info, batch)
+
+    def on_test_epoch_end(self) -> None:
+        self.metrics = self._log_scores(threshold=self.info.threshold, metric_prefix="test_", loss_prefix="test_")
+
+    def predict_step(self, batch: Sequence[Any], batch_idx: int = 0, dataloader_idx: int = 0) -> Predictions:
+        """``Detections`` for each image of a batch, which may hold files, arrays or a data module's photos."""
+        return predict_batch(self.detector, self.info, batch)
+
+    def _optimisation(self, *, steps: float) -> dict[str, Any]:
+        pretrained = pretrained_names(self.detector, self.hparams)
+        return make_optimisation(self.detector, self.hparams, pretrained=pretrained, steps=steps)
+
+    def _log_scores(self, *, threshold: float | None, metric_prefix: str, loss_prefix: str) -> dict[str, Any]:
+        metrics, losses = summarise(self._results, threshold=threshold, processes=self.trainer.world_size)
+        self._results = []
+        # A metric that is undefined, as precision is without detections, is logged as 0 so that it can be monitored.
+        scores = {metric_prefix + name: float(value or 0) for name, value in metrics.items() if name != "per_class"}
+        for name, value in (scores | {loss_prefix + name: mean for name, mean in losses.items()}).items():
+            self.log(name, value, prog_bar=name in ("map", "map_50"), sync_dist=True)
+        return metrics

@@ -1,13 +1,21 @@
-"""Parameter groups and the learning-rate schedule."""
+"""The optimiser and the schedule of its learning rate."""
 
+import inspect
 import math
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import CyclicLR, LambdaLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
-from wildlife_det.core.errors import check_choice, check_number
+from wildlife_det.core.components import build
+from wildlife_det.core.errors import UserError, check_choice, check_number
+from wildlife_det.runs.metrics import HIGHER_IS_BETTER
+
+_SCHEDULE_OPTIONS = ("shape", "warmup", "final")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,8 +31,10 @@ class Schedule:
         check_number("scheduler.warmup", self.warmup, low=0, high=0.9)
         check_number("scheduler.final", self.final, low=0, high=1)
 
-    def factor(self, step: int, steps: int) -> float:
-        """The share of the full rate at one of ``steps`` steps, counted from 0."""
+    def factor(self, step: int, steps: float) -> float:
+        """The share of the full rate at one of ``steps`` steps, counted from 0. Endless training has the full rate."""
+        if not 0 < steps < math.inf:
+            return 1.0
         rising = self.warmup * steps
         if step < rising:
             return (step + 1) / (rising + 1)
@@ -33,15 +43,81 @@ class Schedule:
         return self.final + (1 - self.final) * left
 
 
-def parameter_groups(
-    network: nn.Module, *, rate: float, slow_names: Collection[str], slow_share: float
-) -> list[dict[str, Any]]:
-    """Groups in which biases and norms have no weight decay, and ``slow_names`` learn at a share of the rate."""
-    groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
+def make_optimisation(
+    network: nn.Module, options: Mapping[str, Any], *, pretrained: Collection[str], steps: float
+) -> dict[str, Any]:
+    """What ``configure_optimizers`` returns. Biases and norms have no weight decay.
+
+    Args:
+        network: Its frozen parameters are left out.
+        options: Holds ``optimizer``, ``scheduler`` and ``pretrained_rate``.
+        pretrained: The names of the parameters that learn at ``pretrained_rate`` times the rate.
+        steps: How many steps training will take.
+    """
+    kinds: dict[tuple[bool, bool], list[nn.Parameter]] = {}
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
-            groups.setdefault((name in slow_names, parameter.ndim > 1), []).append(parameter)
-    return [
-        {"params": parameters, "lr": rate * (slow_share if slow else 1), **({} if decays else {"weight_decay": 0.0})}
-        for (slow, decays), parameters in sorted(groups.items())
-    ]
+            kinds.setdefault((name in pretrained, parameter.ndim > 1), []).append(parameter)
+    groups = [{"params": kinds[kind], **({} if kind[1] else {"weight_decay": 0.0})} for kind in sorted(kinds)]
+    shares = [options["pretrained_rate"] if is_pretrained else 1 for is_pretrained, _ in sorted(kinds)]
+    check_number("optimizer.lr", options["optimizer"].get("lr", 0), low=0)
+    optimizer = call_with("optimizer", build("optimizer", options["optimizer"], _partial_=True), groups)
+    for group, share in zip(optimizer.param_groups, shares, strict=True):
+        group["lr"] *= share
+    if options["scheduler"] is None:
+        return {"optimizer": optimizer}
+    return {"optimizer": optimizer, "lr_scheduler": _scheduling(optimizer, dict(options["scheduler"]), shares, steps)}
+
+
+def call_with(option: str, make: Any, /, *arguments: Any, **values: Any) -> Any:
+    """Call ``make`` with the values under ``option``, and explain in one line what it refuses."""
+    try:
+        return make(*arguments, **values)
+    except UserError:
+        raise
+    except Exception as error:  # a constructor may raise any kind
+        raise UserError(f"An option under {option} is not valid: {' '.join(str(error).split())}") from error
+
+
+def _scheduling(optimizer: Optimizer, config: dict[str, Any], shares: list[float], steps: float) -> dict[str, Any]:
+    """Lightning's description of a scheduler: the scheduler itself, and when it is stepped."""
+    if "_target_" not in config:
+        schedule = call_with("scheduler", Schedule, **config)
+        return {"scheduler": LambdaLR(optimizer, lambda step: schedule.factor(step, steps)), "interval": "step"}
+    if "shape" in config:  # a _target_ was added to the default config, which it replaces
+        config = {name: value for name, value in config.items() if name not in _SCHEDULE_OPTIONS}
+    interval, monitor = config.pop("interval", None), config.pop("monitor", None)
+    watched = monitor or ("val_loss" if config.get("mode") == "min" else "map")
+    scheduler = _torch_scheduler(optimizer, config, shares, steps, watched)
+    if isinstance(scheduler, ReduceLROnPlateau):
+        if interval not in (None, "epoch"):
+            raise UserError("ReduceLROnPlateau is stepped after each validation. Leave out scheduler.interval.")
+        # Lightning would step it after the checkpoint is saved, so a resumed run would lose a step. The module does it.
+        return {"scheduler": scheduler, "monitor": watched, "frequency": sys.maxsize}
+    if monitor is not None:
+        raise UserError("Only ReduceLROnPlateau watches a metric. Leave out scheduler.monitor.")
+    interval = interval or ("step" if isinstance(scheduler, OneCycleLR | CyclicLR) else "epoch")
+    check_choice("scheduler.interval", interval, ("step", "epoch"))
+    return {"scheduler": scheduler, "interval": interval}
+
+
+def _torch_scheduler(
+    optimizer: Optimizer, config: dict[str, Any], shares: list[float], steps: float, watched: str
+) -> LRScheduler:
+    """Build a scheduler, filling in what the run knows and the config leaves out."""
+    make = build("scheduler", {name: value for name, value in config.items() if name != "schedulers"}, _partial_=True)
+    known: dict[str, Any] = {
+        "max_lr": [group["lr"] for group in optimizer.param_groups],
+        "total_steps": None if "epochs" in config else steps,
+        "mode": "max" if watched.partition("/")[0] in HIGHER_IS_BETTER else "min",
+    }
+    taken = inspect.signature(make.func).parameters.keys() - ({"mode"} if make.func is CyclicLR else set())
+    values = {name: value for name, value in known.items() if name in taken and config.get(name) is None}
+    for name in ("base_lr", "max_lr"):  # these replace the optimiser's rate, and must keep each group's share of it
+        if isinstance(config.get(name), int | float):
+            values[name] = [config[name] * share for share in shares]
+    if "schedulers" in config:
+        values["schedulers"] = [
+            _torch_scheduler(optimizer, each, shares, steps, watched) for each in config["schedulers"]
+        ]
+    return call_with("scheduler", make, optimizer=optimizer, **values)

@@ -23,7 +23,7 @@ class Progress(Callback):
         steps = int(trainer.num_training_batches)
         self.bar = tqdm(
             desc="Training",
-            total=steps * (trainer.max_epochs or 1),
+            total=steps * max(trainer.max_epochs or 0, 0),
             initial=steps * trainer.current_epoch,
             bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left",
             smoothing=0,
@@ -38,15 +38,14 @@ class Progress(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, DetectionModule)
+        loss = float(trainer.callback_metrics.get("loss", 0))  # every process takes part in its mean
         if not trainer.is_global_zero:
             return
-        done, figures = trainer.current_epoch + 1, pl_module.epoch_figures
-        left = (time.perf_counter() - self.started) / (done - self.first_epoch) * ((trainer.max_epochs or 1) - done)
-        loss = sum(float(sum(step.values())) for step in pl_module.step_losses) / max(len(pl_module.step_losses), 1)
-        scores = (
-            f"mAP50 {figures['map_50']:.3f}  mAP50-95 {figures['map']:.3f}  " if figures.get("map") is not None else ""
-        )
-        logger.info(f"Epoch {done}/{trainer.max_epochs}  loss {loss:.3f}  {scores}{tqdm.format_interval(left)} left")
+        done, epochs = trainer.current_epoch + 1, max(trainer.max_epochs or 0, trainer.current_epoch + 1)
+        left = (time.perf_counter() - self.started) / (done - self.first_epoch) * (epochs - done)
+        metrics = pl_module.metrics if pl_module.validated_epoch == trainer.current_epoch else {}
+        scores = "" if metrics.get("map") is None else f"mAP50 {metrics['map_50']:.3f}  mAP50-95 {metrics['map']:.3f}  "
+        logger.info(f"Epoch {done}/{epochs}  loss {loss:.3f}  {scores}{tqdm.format_interval(left)} left")
 
     def teardown(self, *_: Any, **__: Any) -> None:
         if hasattr(self, "bar"):

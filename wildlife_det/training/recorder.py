@@ -1,52 +1,53 @@
-"""What is written after each epoch: the history, the best weights and the checkpoint."""
+"""What a run writes after each epoch: the history, the best weights and the checkpoint."""
 
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
-from lightning.pytorch.plugins import TorchCheckpointIO
+from lightning.pytorch.loggers import Logger
 
-from wildlife_det.core.errors import UserError
-from wildlife_det.io.files import replacing, write_text
+from wildlife_det.io.files import write_text
 from wildlife_det.runs.folder import BEST_WEIGHTS, CHECKPOINT, HISTORY
 from wildlife_det.training.module import DetectionModule
+from wildlife_det.training.wandb_logging import EpochLogger
 from wildlife_det.weights.storage import save_weights
 
 logger = logging.getLogger(__name__)
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Open a checkpoint without running any code from it."""
-    try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # torch raises many kinds for a damaged file
-        raise UserError(
-            f"The checkpoint {path} is damaged. Start a new run from that folder's best weights, with weights=."
-        ) from error
+class HistoryLogger(Logger):
+    """Keeps the numbers that callbacks hand straight to a logger, as ``LearningRateMonitor`` does."""
 
+    name, version = "", ""
 
-class WholeCheckpoints(TorchCheckpointIO):
-    """Checkpoints are written all or nothing."""
+    def __init__(self) -> None:
+        super().__init__()
+        self.latest: dict[str, Any] = {}
+        self.next_epoch = 0
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        with replacing(Path(path)) as partial:
-            torch.save(checkpoint, partial)
+    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
+        if metrics.get("epoch", self.next_epoch) >= self.next_epoch:  # Lightning sends an epoch's means after its end
+            self.latest |= metrics
 
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """``config.yaml`` holds them."""
 
 
 class Recorder(Checkpoint):
     """Keeps the run folder up to date. The checkpoint goes last, so an epoch that it lacks is simply done again."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, seed: int) -> None:
+        self.folder, self.seed = folder, seed
+        self.history_logger = HistoryLogger()
         self.history: list[dict[str, Any]] = []
         self.validated: dict[str, torch.Tensor] = {}
         self.started = 0.0
@@ -58,7 +59,7 @@ class Recorder(Checkpoint):
         self.history = state_dict["history"]
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        checkpoint["callbacks"].pop("Timer", None)  # a resumed run gets its trainer.max_time anew
+        checkpoint.get("callbacks", {}).pop("Timer", None)  # a resumed run gets its trainer.max_time anew
         checkpoint["finished_epochs"] = len(self.history)
         checkpoint["stopped_early"] = any(
             getattr(each, "stopped_epoch", 0) for each in trainer.early_stopping_callbacks
@@ -66,6 +67,9 @@ class Recorder(Checkpoint):
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.started = time.perf_counter()
+        trainer.logged_metrics.clear()  # or an epoch without validation would show the scores of an earlier one
+        # Dropout, where a network has it, then gets the same random numbers in a resumed run.
+        torch.manual_seed(hash((self.seed, trainer.current_epoch, trainer.global_rank)))
         if trainer.current_epoch + 1 == trainer.max_epochs:
             trainer.check_val_every_n_epoch = 1
 
@@ -76,19 +80,32 @@ class Recorder(Checkpoint):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, DetectionModule)
-        seconds = round(time.perf_counter() - self.started, 2)
-        row: dict[str, Any] = {"epoch": trainer.current_epoch + 1, **pl_module.epoch_figures, "seconds": seconds}
+        row = self._row(trainer, pl_module)
         is_best = "map" in row and all((row["map"] or 0) >= (earlier.get("map") or 0) for earlier in self.history)
         self.history.append(row)
         if trainer.is_global_zero:
             if is_best:
                 provenance = pl_module.info.provenance | {"epoch": row["epoch"], "val_map": row["map"]}
-                info = replace(pl_module.info, threshold=row["threshold"], provenance=provenance)
-                save_weights(self.folder / BEST_WEIGHTS, self.validated, info)
+                save_weights(self.folder / BEST_WEIGHTS, self.validated, replace(pl_module.info, provenance=provenance))
             try:
                 write_text(self.folder / HISTORY, pd.DataFrame(self.history).to_csv(index=False))
             except PermissionError:  # Windows locks a file that a spreadsheet has open
                 logger.warning(f"{HISTORY} is open in another program, so it is not up to date. Close it.")
-            for each in trainer.loggers:
-                each.log_metrics({name: value for name, value in row.items() if value is not None})
+            if isinstance(trainer.logger, EpochLogger):
+                trainer.logger.log_row(row)
         trainer.save_checkpoint(self.folder / CHECKPOINT, weights_only=False)
+
+    def _row(self, trainer: Trainer, module: DetectionModule) -> dict[str, Any]:
+        """The last value of every number that was logged in this epoch."""
+        logged = self.history_logger.latest | trainer.logged_metrics
+        self.history_logger.latest, self.history_logger.next_epoch = {}, trainer.current_epoch + 1
+        row: dict[str, Any] = {"epoch": 0}
+        for name, value in logged.items():
+            if isinstance(value, torch.Tensor) and value.numel() == 1:
+                row[name] = float(str(np.float32(value.item())))  # 0.1, and not 0.10000000149
+            elif isinstance(value, Real):
+                row[name] = float(value)
+        if module.validated_epoch == trainer.current_epoch:
+            row |= module.metrics  # at full precision, and empty where they are undefined
+        row |= {"epoch": trainer.current_epoch + 1, "seconds": round(time.perf_counter() - self.started, 2)}
+        return {name: value for name, value in row.items() if name not in ("per_class", "step_loss")}

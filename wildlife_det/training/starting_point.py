@@ -1,15 +1,15 @@
 """The network that a run starts from: built, given earlier weights and fitted anchors, and partly frozen."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wildlife_det.core.errors import UserError, check_choice
-from wildlife_det.data.anchors import fit_anchors, reached_share
+from wildlife_det.core.errors import UserError
+from wildlife_det.data.anchors import fit_anchors, input_box_sizes, reached_share
+from wildlife_det.data.datamodule import WildlifeDataModule
 from wildlife_det.models.detector import Detector
 from wildlife_det.weights.building import build_detector
 from wildlife_det.weights.finding import find_weights
@@ -21,13 +21,13 @@ _ENOUGH_REACH = 0.98
 logger = logging.getLogger(__name__)
 
 
-def starting_detector(config: Mapping[str, Any], class_names: Sequence[str], *, resuming: bool) -> Detector:
-    """Build the detector with whatever it inherits. A resumed run gets its tensors from the checkpoint instead."""
+def starting_detector(config: Mapping[str, Any], *, allow: Collection[str], initialise: bool) -> Detector:
+    """Build the detector of a module's hyperparameters. Unless ``initialise`` is set, its tensors are random."""
     inherits = config["weights"] is not None
-    detector = build_detector(config["model"], len(class_names), pretrained=not (inherits or resuming))
+    detector = build_detector(config["model"], len(config["class_names"]), pretrained=initialise and not inherits)
     detector.check_image_size(config["image_size"])
-    if inherits and not resuming:
-        _inherit(detector, config, class_names)
+    if inherits and initialise:
+        _inherit(detector, config, allow)
     frozen = pretrained_names(detector, config)
     if not config["freeze_backbone"]:
         frozen &= _early_names(detector, config["image_size"], config["freeze_to_stride"])
@@ -69,10 +69,9 @@ def pretrained_names(detector: Detector, config: Mapping[str, Any]) -> set[str]:
     return set()
 
 
-def _inherit(detector: Detector, config: Mapping[str, Any], class_names: Sequence[str]) -> None:
-    check_choice("transfer", config["transfer"], ("all", "backbone"))
-    tensors, info = read_weights(find_weights(config["weights"]), allow=config["allow"])
-    own = detector.state_dict()
+def _inherit(detector: Detector, config: Mapping[str, Any], allow: Collection[str]) -> None:
+    tensors, info = read_weights(find_weights(config["weights"]), allow=allow)
+    own, class_names = detector.state_dict(), config["class_names"]
     taken: dict[str, Tensor] = {
         name: tensor for name, tensor in tensors.items() if name in own and own[name].shape == tensor.shape
     }
@@ -94,22 +93,21 @@ def _inherit(detector: Detector, config: Mapping[str, Any], class_names: Sequenc
     logger.info(f"Starting from {config['weights']}: {len(taken)} of {len(own)} tensors carried over.")
 
 
-def settle_anchors(detector: Detector, config: dict[str, Any], sizes: np.ndarray) -> None:
-    """Fit anchors to boxes of these sizes where ``fit_anchors`` calls for it, and note the result in the config."""
-    check_choice("fit_anchors", config["fit_anchors"], ("auto", True, False))
-    head = config["model"]["head"]
+def settle_anchors(detector: Detector, head: dict[str, Any], data: WildlifeDataModule, when: bool | str) -> None:
+    """Fit anchors where ``when``, a value of ``fit_anchors=``, calls for it, and note them in the head's config."""
     if "anchors" not in head:
-        if config["fit_anchors"] is True:
+        if when is True:
             raise UserError("fit_anchors=true needs a head with anchors. Add model/head=anchor, or leave it out.")
         return
     anchors, max_ratio = detector.head.anchors, head["loss"].get("max_ratio", 4.0)
-    before = reached_share(sizes, anchors.numpy(), max_ratio)
+    sizes = input_box_sizes(data.data.splits["train"], data.image_size, data.tile_size)
+    before = reached_share(sizes, anchors.cpu().numpy(), max_ratio)
     unfit = before < _ENOUGH_REACH or len(head["anchors"]) != len(anchors)
-    if config["fit_anchors"] is True or (config["fit_anchors"] == "auto" and unfit):
-        fitted = fit_anchors(sizes, anchors[..., 0].numel(), max_ratio=max_ratio, seed=config["seed"]).round(1)
+    if when is True or (when == "auto" and unfit):
+        fitted = fit_anchors(sizes, anchors[..., 0].numel(), max_ratio=max_ratio, seed=data.train_set.seed).round(1)
         anchors.copy_(torch.tensor(fitted).view_as(anchors))
         logger.info(
             f"The anchors reached {before:.0%} of the boxes. Fitted new ones, which reach"
             f" {reached_share(sizes, fitted, max_ratio):.0%}: {' '.join(f'{w:.0f}x{h:.0f}' for w, h in fitted)}"
         )
-    head["anchors"] = anchors.double().numpy().round(1).tolist()
+    head["anchors"] = anchors.cpu().double().numpy().round(1).tolist()

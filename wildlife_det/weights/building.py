@@ -4,22 +4,9 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
-
+from wildlife_det.core.components import build
 from wildlife_det.core.errors import UserError
 from wildlife_det.models.detector import Detector
-
-
-def build(option: str, config: Mapping[str, Any], **arguments: Any) -> Any:
-    """Instantiate the config of ``option``, and explain a failure in one line."""
-    try:
-        return instantiate(config, _convert_="all", **arguments)
-    except InstantiationException as error:
-        if isinstance(error.__cause__, UserError):
-            raise error.__cause__ from None
-        cause = " ".join(str(error.__cause__ or error).split())
-        raise UserError(f"Cannot build {option}: {cause} Check the options under {option}.") from error
 
 
 def build_detector(model: Mapping[str, Any], num_classes: int, *, pretrained: bool = True) -> Detector:

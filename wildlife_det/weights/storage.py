@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
+from wildlife_det.core.components import check_components
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.model_info import METADATA_KEY, ModelInfo
 from wildlife_det.io.files import replacing
@@ -41,11 +41,15 @@ OWN_COMPONENTS = frozenset(
 )
 
 
-def save_weights(path: Path, tensors: Mapping[str, torch.Tensor], info: ModelInfo) -> None:
-    """Write a detector's state, all or nothing."""
+def save_weights(path: Path, tensors: Mapping[str, torch.Tensor], info: ModelInfo) -> Path:
+    """Write a detector's state, all or nothing, and return ``path``."""
+    if path.suffix.lower() != ".safetensors":
+        raise UserError(f"{path} is not the name of a weights file. End it with .safetensors.")
+    path.parent.mkdir(parents=True, exist_ok=True)
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as partial:
         partial.write_bytes(save(plain, metadata={METADATA_KEY: info.to_json()}))
+    return path
 
 
 def read_weights(path: Path, *, allow: Collection[str] = ()) -> tuple[dict[str, torch.Tensor], ModelInfo]:
@@ -74,17 +78,3 @@ def load_detector(path: Path, *, allow: Collection[str] = ()) -> tuple[Detector,
             f"The tensors in {path} do not fit the network it describes. Copy or train it again."
         ) from error
     return detector.eval(), info
-
-
-def check_components(node: Any, allowed: Collection[str], path: Path) -> None:
-    """Refuse a config, read from ``path``, that would run any code but the allowed components."""
-    if isinstance(node, str) and "${" in node:
-        raise UserError(f"{path} holds the unresolved setting {node}, which train never writes. Do not use this file.")
-    if isinstance(node, dict) and "_target_" in node and str(node["_target_"]) not in allowed:
-        raise UserError(
-            f"{path} asks to run {node['_target_']}, which is not part of wildlife-det. If that is your own component,"
-            f" pass its --config-dir, or allow=[{node['_target_']}]."
-        )
-    if isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            check_components(child, allowed, path)

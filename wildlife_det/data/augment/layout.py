@@ -9,9 +9,9 @@ import numpy as np
 from wildlife_det.core.boxes import box_areas, box_centres, box_sizes, clip_boxes
 from wildlife_det.core.letterbox import PAD_VALUE, resize
 from wildlife_det.core.targets import IGNORED
-from wildlife_det.data.augment.settings import AugmentSettings
+from wildlife_det.options import AugmentOptions
 
-# An animal with less than this share of its box in view is no longer taught.
+# An animal with less than this share of its box in view is not used as a target.
 MIN_VISIBLE = 0.25
 
 
@@ -26,10 +26,10 @@ class Source:
 
 
 def lay_out(
-    sources: Sequence[Source], size: int, settings: AugmentSettings, generator: np.random.Generator, *, tiled: bool
+    sources: Sequence[Source], size: int, settings: AugmentOptions, generator: np.random.Generator, *, tiled: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A square of ``size`` from one photo, or a Mosaic of four, with its boxes (N, 4) and labels (N,)."""
-    square = np.full((size, size, 3), PAD_VALUE, dtype=np.uint8)
+    """An input image of side ``size`` from one photo, or a Mosaic of four, with its boxes (N, 4) and labels (N,)."""
+    image = np.full((size, size, 3), PAD_VALUE, dtype=np.uint8)
     if len(sources) == 1:
         regions, shrink = [(0, 0, size, size)], 1.0
     else:
@@ -38,7 +38,7 @@ def lay_out(
         shrink = 1.0 if tiled else settings.mosaic_scale
     all_boxes, all_labels = [], []
     for source, (left, top, right, bottom) in zip(sources, regions, strict=True):
-        view = square[top:bottom, left:right]
+        view = image[top:bottom, left:right]
         stretch = (1 + settings.stretch) ** generator.uniform(-0.5, 0.5)
         zoom = (
             source.zoom
@@ -53,14 +53,14 @@ def lay_out(
         kept &= (box_sizes(visible) >= 1).all(axis=1)
         all_boxes.append(visible[kept] + np.array([left, top] * 2))
         all_labels.append(source.labels[kept])
-    return square, np.concatenate(all_boxes).astype(np.float32), np.concatenate(all_labels)
+    return image, np.concatenate(all_boxes).astype(np.float32), np.concatenate(all_labels)
 
 
 def _choose_corner(
     source: Source,
     view_size: np.ndarray,
     zoom: np.ndarray,
-    settings: AugmentSettings,
+    settings: AugmentOptions,
     generator: np.random.Generator,
     *,
     tiled: bool,
@@ -76,7 +76,7 @@ def _choose_corner(
 
 
 def _paste(source: Source, view: np.ndarray, zoom: np.ndarray, corner: np.ndarray) -> np.ndarray:
-    """Draw the part of the photo that falls in the view, and return its boxes in the view's pixels, unclipped."""
+    """Copy the part of the photo that falls in the view, and return its boxes in the view's pixels, unclipped."""
     cuts, spans, scales, shifts = [], [], [], []
     for axis in (0, 1):
         length, room = source.pixels.shape[1 - axis], view.shape[1 - axis]

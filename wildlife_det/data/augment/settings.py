@@ -1,5 +1,0 @@
-"""The ``augment`` options."""
-
-from wildlife_det.options import AugmentOptions
-
-AugmentSettings = AugmentOptions

@@ -1,0 +1,54 @@
+"""The arguments of a ``DetectionModule`` as the plain data that its checkpoints hold."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from wildlife_det import __version__
+from wildlife_det.core.errors import UserError
+from wildlife_det.core.model_info import ModelInfo
+from wildlife_det.data.datamodule import WildlifeDataModule
+from wildlife_det.options import TrainOptions
+from wildlife_det.options.presets import read_preset
+from wildlife_det.training.checkpoints import MODULE_OPTIONS
+
+
+def settle_hyperparameters(given: dict[str, Any]) -> dict[str, Any]:
+    """Read the configs that are given by name, put parts in their places in the model, and check the options."""
+    for group in ("model", "optimizer", "scheduler"):
+        if isinstance(given[group], str):
+            given[group] = read_preset(group, given[group], image_size=given["image_size"])
+    model = given["model"]
+    loss = given["loss"] or (given["head"] or {}).get("loss") or model["head"]["loss"]
+    model |= {name: given[name] for name in ("backbone", "neck", "head") if given[name]}
+    model["head"]["loss"] = {name: value for name, value in loss.items() if name != "_partial_"}
+    options = {name: given[name] for name in MODULE_OPTIONS}
+    TrainOptions.check(**options | {"scheduler": options["scheduler"] or {}})
+    if not isinstance(given["class_names"], list):
+        raise UserError("class_names is not a list of names. Give the class_names of your data module.")
+    provenance = {"version": __version__} | (given["provenance"] or {})
+    return {"class_names": given["class_names"], **options, "provenance": provenance}
+
+
+def model_info(hyperparameters: Mapping[str, Any], *, threshold: float) -> ModelInfo:
+    """The facts that travel with the weights."""
+    model, tile_size = hyperparameters["model"], hyperparameters["tile_size"]
+    return ModelInfo(
+        class_names=tuple(hyperparameters["class_names"]),
+        image_size=hyperparameters["image_size"],
+        threshold=threshold,
+        tile_size=None if tile_size == "auto" else tile_size,
+        nms_kind=model["nms"]["kind"],
+        nms_overlap=model["nms"]["overlap"],
+        model=model,
+        provenance=hyperparameters["provenance"],
+    )
+
+
+def check_same_data(info: ModelInfo, data: WildlifeDataModule) -> None:
+    """Refuse to train on samples whose classes or scale are not those that the weights will claim."""
+    for name in ("class_names", "image_size", "tile_size"):
+        if getattr(info, name) != getattr(data, name):
+            raise UserError(
+                f"The module has {name}={getattr(info, name)}, but the data has {getattr(data, name)}. Give both the"
+                " same. To train a network on new classes, make a new module with its saved weights as weights=."
+            )

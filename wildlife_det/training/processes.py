@@ -1,0 +1,47 @@
+"""Whether torchrun or SLURM's srun has started a process for each device."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
+
+_SHELL_JOB_NAMES = ("interactive", "bash", "sh", "zsh", "tcsh", "fish")
+_LAST_ORDINARY_STEP = 2**32 - 17  # SLURM numbers its own steps, such as salloc's shell, from the top
+
+
+def launched_processes() -> int:
+    """How many processes were started for this run, which is 1 without a launcher."""
+    if TorchElasticEnvironment.detect():
+        return int(os.environ["WORLD_SIZE"])
+    if not 0 <= int(os.environ.get("SLURM_STEP_ID", -1)) <= _LAST_ORDINARY_STEP or _in_slurm_shell():
+        return 1
+    return int(os.environ.get("SLURM_STEP_NUM_TASKS") or os.environ.get("SLURM_NTASKS", 1))
+
+
+def is_main_process() -> bool:
+    """False in the other processes that torchrun or srun started for the same run. Those write nothing."""
+    return launched_processes() == 1 or cluster_environment().global_rank() == 0
+
+
+def cluster_environment() -> ClusterEnvironment:
+    """What tells Lightning how the processes were started. Its own guess goes by the job's name."""
+    if launched_processes() == 1:
+        return LightningEnvironment()
+    return TorchElasticEnvironment() if TorchElasticEnvironment.detect() else SLURMEnvironment(auto_requeue=False)
+
+
+def _in_slurm_shell() -> bool:
+    """Whether this was typed into an interactive shell, which is one process however many tasks it was given."""
+    hinted = "SLURM_PTY_PORT" in os.environ or os.environ.get("SLURM_JOB_NAME") in _SHELL_JOB_NAMES
+    if not hinted or int(os.environ.get("SLURM_PROCID", 0)):
+        return False
+    # The tasks of an srun typed into such a shell inherit those hints. A shell leads its own session, and they do not.
+    with suppress(OSError):
+        return not Path(f"/proc/{os.getsid(0)}/comm").read_text().startswith("slurmstepd")
+    return True
