@@ -106,7 +106,7 @@ def test_an_interrupted_sweep_skips_what_finished_and_resumes_the_broken_job(cli
     assert len(Path("merged/counts.csv").read_text().splitlines()) == 1 + 12
 
 
-@pytest.mark.parametrize("options", [["predict", "shards=2", "shard=0,1"], ["census", "review_photos=0,5"]])
+@pytest.mark.parametrize("options", [["predict", "shards=2", "shard=0,1"], ["census", "review_photos=5,6"]])
 def test_a_stopped_job_that_detects_animals_resumes(cli, monkeypatch, options):
     photos = [f"weights={SAVED / 'export'}", f"source={SAVED / 'scenes/val/images'}", "threshold=0.1"]
     command = [*options, "-m", *photos, "output=parts"]
