@@ -80,6 +80,16 @@ def test_changed_data_is_still_refused(cli, change):
     assert "have changed" in cli("train", "resume=run", "data.root=data", status=1).err
 
 
+def test_such_a_run_repeats_and_so_does_its_repeat(cli):
+    run, _, record = saved_run("names")
+    config = (run / "config.yaml").read_text().replace("max_epochs: 12", "max_epochs: 1")
+    (run / "config.yaml").write_text(config.replace("min_epoch_size: 256", "min_epoch_size: 0"))
+    for earlier, output in (("run", "second"), ("second", "third")):
+        cli("train", f"repeat={earlier}", "data.root=data", f"output={output}")
+        repeated = json.loads(Path(output, "data.json").read_text())
+        assert (repeated["splits"], repeated["fingerprint"]) == (record["splits"], record["fingerprint"])
+
+
 def test_such_a_run_resumes_and_is_scored_on_its_own_images(cli):
     run, _, record = saved_run("flat")
     cli("train", "resume=run", "data.root=data", "trainer.max_epochs=11")

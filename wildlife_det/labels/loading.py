@@ -118,12 +118,7 @@ def data_record(data: LabelledData) -> dict[str, Any]:
         "format": data.format,
         "class_names": list(data.class_names),
         "has_own_splits": data.has_own_splits,
-        "splits": names_by_split(data),
+        "splits": {split: [sample.name for sample in samples] for split, samples in data.splits.items()},
         "left_out": [sample.name for sample in data.left_out],
         "problems": [asdict(problem) for problem in data.problems],
     }
-
-
-def names_by_split(data: LabelledData) -> dict[str, list[str]]:
-    """The names of each split's images."""
-    return {split: [sample.name for sample in samples] for split, samples in data.splits.items()}

@@ -11,6 +11,7 @@ from wildlife_det.labels.formats.folder import Folder
 from wildlife_det.labels.samples import Problem, Sample
 
 CONVERTING = ".converting"  # the folder that holds convert's files until all are written
+_CONVERTED = {"images", "labels", "data", "JPEGImages", "Annotations", "ImageSets", "train", "val", "test", "all"}
 _JOB, _DETECTIONS, _ANNOTATED, _UNFINISHED = "job.json", "detections.csv", "annotated", "unfinished"  # predict's names
 
 
@@ -41,10 +42,7 @@ def refuse_unusable(paths: Iterable[Path]) -> None:
                 f"The pictures in {folder} have predict's boxes drawn on them, which a model would learn to look for. "
                 f"Use the original photos{f' in {root}' if (root := job['root']) else ''}."
             )
-        # convert takes the marker away as its last step, and no other command writes these folders.
-        if (folder / OUTPUT_MARKER).exists() and any(
-            (folder / name).is_dir() for name in (CONVERTING, "images", "JPEGImages")
-        ):
+        if _is_unfinished_convert(folder):
             raise UserError(f"{folder} holds a convert that did not finish. Remove it, and convert again.")
 
 
@@ -57,6 +55,14 @@ def model_labels(samples: Sequence[Sample], source: str) -> list[Problem]:
         "them inherits its misses and false alarms, so have a person correct them first"
     )
     return [Problem("model_labels", source, None, message)]
+
+
+def _is_unfinished_convert(folder: Path) -> bool:
+    """Whether a folder holds only what ``convert`` writes, and the marker that it takes away as its last step."""
+    if not (folder / OUTPUT_MARKER).exists():
+        return False
+    written = {entry.stem for entry in folder.iterdir() if entry.name[0] != "."}
+    return (folder / CONVERTING).is_dir() or set() < written <= _CONVERTED
 
 
 def _read_job(folder: Path) -> dict[str, object] | None:

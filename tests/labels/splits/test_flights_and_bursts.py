@@ -91,8 +91,9 @@ def test_a_flight_that_was_split_at_random_is_split_anew(made, caplog):
     assert "split anew" in caplog.text
 
 
-def test_photos_that_all_overlap_are_still_split_with_a_warning(made, caplog):
-    data = made.load(flight(made, strips=1, length=4, height=200), for_training=True)
+@pytest.mark.parametrize("folder", ["", "train/"])
+def test_photos_that_all_overlap_are_still_split_with_a_warning(made, caplog, folder):
+    data = made.load(flight(made, strips=1, length=4, height=200, folder=lambda _: folder), for_training=True)
     assert [len(samples) for samples in data.splits.values()] == [3, 1]
     assert "inflates scores" in caplog.text
 

@@ -60,6 +60,13 @@ def test_a_shared_caption_is_no_evidence(made):
     assert left_out(made, {"train/trap_aug12": first, "val/trap_aug20": second}) == []
 
 
+def test_like_animals_on_a_blank_ground_are_no_evidence(made):
+    first, second = (Image.new("RGB", (200, 150), "olive") for _ in range(2))
+    first.paste("white", (20, 20, 50, 40))
+    second.paste("white", (90, 70, 120, 90))
+    assert left_out(made, {"train/survey_aug12": first, "val/survey_aug20": second}) == []
+
+
 def test_names_alone_never_remake_a_split(made):
     images = {f"{'val' if day % 4 == 0 else 'train'}/{site}_aug{day}": None for site in "ab" for day in range(1, 9)}
     data = made.load(labelled(images), for_training=True)

@@ -60,7 +60,8 @@ def split_collection(collection: Collection, options: DataOptions, *, needs_val:
 
     data, leaked = settle(collection, options.shares)
     counts = Counter(collection.places)
-    if leaked > counts["train"] / 2 > 0 and not data.relatives and not options.keep_splits:
+    is_hopeless = leaked > counts["train"] / 2 and not data.relatives
+    if is_hopeless and (counts["val"] or counts["test"]) and not options.keep_splits:
         shares = {split: counts[split] / counts.total() for split in SPLITS if counts[split]}
         anew, still_leaked = settle(collection.pooled(), shares if counts["val"] else _with_val(shares))
         if "val" in anew.splits and still_leaked == len(anew.relatives):
@@ -113,7 +114,9 @@ def _described(
             leaked |= touching
             if made_shares and boxes[train & ~relatives & ~touching].sum() >= boxes[train].sum() / 5:
                 relatives |= touching
-    if not made_shares and not options.keep_splits and leaked.sum() <= train.sum() / 2:
+    if options.keep_splits:
+        relatives[:] = False
+    elif not made_shares and leaked.sum() <= train.sum() / 2:
         relatives = leaked
 
     def related(reason: str, group: Iterable[int]) -> Related:

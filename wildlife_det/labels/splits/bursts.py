@@ -28,7 +28,9 @@ def bursts(samples: Sequence[Sample], scans: np.ndarray, files: Sequence[str], *
     timed = np.flatnonzero(among & np.isfinite(scans["time"]))
     timed = timed[np.lexsort((scans["time"][timed], scans["camera"][timed]))]
     times, cameras, thumbnails = scans["time"][timed], scans["camera"][timed], unit_thumbnails(scans[timed])
-    homes = np.unique([_home(samples[index], files[index]) for index in timed], return_inverse=True)[1]
+    homes = np.unique(np.array([_home(samples[index], files[index]) for index in timed.tolist()]), return_inverse=True)[
+        1
+    ]
     _, moment, counts = np.unique(np.column_stack([cameras, times]), axis=0, return_inverse=True, return_counts=True)
     pairs = []
     for lag in range(1, _LOOK_BACK + 1):

@@ -22,6 +22,7 @@ class View:
         pixels = read_photo(path, long_side=_SEAM_SIDE).pixels
         self.grey = _reduced(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), _SEAM_SIDE)
         self.small = _reduced(self.grey, _PATTERN_SIDE)
+        self.pattern = _pattern(self.small)
 
     @cached_property
     def features(self) -> list[tuple[np.ndarray, np.ndarray | None]]:
@@ -34,15 +35,19 @@ class View:
 
 def share_pixels(first: View, second: View) -> bool:
     """Whether the images overlap or adjoin, after any shift, turn, mirroring, scaling or change of light."""
-    if _adjoin(first.grey, second.grey) or _overlap(first.small, second.small):
-        return True
     size = first.small.shape[::-1]
     turns = (np.rot90(side, turn) for side in (second.small, second.small[:, ::-1]) for turn in range(4))
-    pattern = _pattern(first.small)
     for turned in turns:
-        if _correlation(pattern, _pattern(cv2.resize(np.ascontiguousarray(turned), size))) > _LEAST_AGREEMENT:
+        if _correlation(first.pattern, _pattern(cv2.resize(np.ascontiguousarray(turned), size))) > _LEAST_AGREEMENT:
             return True
-    return any(_match(first, second, is_mirrored=is_mirrored) for is_mirrored in (False, True))
+    if _adjoin(first.grey, second.grey):
+        return True
+    # On a blank ground, any two animals of one shape could be shifted onto each other.
+    has_texture = all(np.mean(abs(view.pattern) > 0.5) > 0.4 for view in (first, second))
+    return has_texture and (
+        _overlap(first.pattern, second.pattern)
+        or any(_match(first, second, is_mirrored=is_mirrored) for is_mirrored in (False, True))
+    )
 
 
 def _reduced(grey: np.ndarray, side: int) -> np.ndarray:
@@ -75,16 +80,15 @@ def _adjoin(one: np.ndarray, other: np.ndarray) -> bool:
     return False
 
 
-def _overlap(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether the detail of two images agrees at some shift, far better than at the others."""
-    shape = [cv2.getOptimalDFTSize(sum(sides)) for sides in zip(one.shape, other.shape, strict=True)]
+def _overlap(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two patterns agree at some shift, far better than at the others."""
+    shape = [cv2.getOptimalDFTSize(sum(sides)) for sides in zip(first.shape, second.shape, strict=True)]
 
-    def sums(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.fft.irfft2(np.fft.rfft2(first, shape) * np.fft.rfft2(second, shape).conj(), shape)
+    def sums(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.fft.irfft2(np.fft.rfft2(one, shape) * np.fft.rfft2(other, shape).conj(), shape)
 
-    first, second = _pattern(one), _pattern(other)
     areas = sums(np.ones_like(first), np.ones_like(second))
-    is_large = areas >= _LEAST_OVERLAP * min(one.size, other.size)
+    is_large = areas >= _LEAST_OVERLAP * min(first.size, second.size)
     totals, areas = sums(first, second)[is_large], areas[is_large]
     peaks = totals / np.sqrt(areas)
     best = peaks.argmax()
@@ -109,5 +113,5 @@ def _match(first: View, second: View, *, is_mirrored: bool) -> bool:
     other, size = cv2.flip(second.small, 1) if is_mirrored else second.small, first.small.shape[::-1]
     is_shared = cv2.warpAffine(np.ones_like(other), matrix, size) > 0
     warped = _pattern(cv2.warpAffine(other, matrix, size, borderMode=cv2.BORDER_REFLECT))
-    agreement = _correlation(_pattern(first.small)[is_shared], warped[is_shared])
+    agreement = _correlation(first.pattern[is_shared], warped[is_shared])
     return bool(is_shared.mean() >= 2 * _LEAST_OVERLAP and agreement > _LEAST_AGREEMENT - 0.1)
