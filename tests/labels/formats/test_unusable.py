@@ -153,7 +153,9 @@ def test_such_a_file_is_named_beside_good_ones_when_an_image_lacks_its_label(mad
 
 def test_spellings_of_a_class_are_one_class(made):
     names = ["red deer", " red\xa0 deer\u200b", "\uff52ed deer"]
-    shapes = [SHAPE | {"label": name, "points": [[index, 0], [50, 60]]} for index, name in enumerate(names)]
+    shapes = [
+        SHAPE | {"label": name, "points": [[30 * index, 0], [30 * index + 9, 9]]} for index, name in enumerate(names)
+    ]
     boxes = made.read({"a.jpg": None, "a.json": json.dumps({"shapes": shapes})}, classes=[names[2]])
     assert [box[0] for box in boxes["all:a.jpg"]] == ["red deer"] * 3
 
