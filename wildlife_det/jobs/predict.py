@@ -56,7 +56,7 @@ def settle(
         weights_sha256=digest_file(weights),
         class_names=list(predictor.info.class_names),
         source=source,
-        root=root and str(root),
+        root=None if root is None else str(root),
         files=len(shard_of(names, options.shard or 0, options.shards)),
         listing_sha256=digest_text(names),
         has_video=root is None or any(map(is_video, names)),
