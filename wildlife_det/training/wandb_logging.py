@@ -108,10 +108,13 @@ def _start_run(config: Mapping[str, Any], folder: Path) -> Any:
         update_record(folder, wandb_sweep=given["WANDB_SWEEP_ID"])
     place |= {key: record[f"wandb_{key}"] for key in ("id", "project", "entity") if f"wandb_{key}" in record}
     update_record(folder, **{f"wandb_{key}": value for key, value in place.items()})
+    named |= place
+    if given.get("WANDB_SWEEP_ID"):  # the client reads these itself, and warns if they are passed too
+        named = {key: value for key, value in named.items() if key not in ("id", "project", "entity")}
 
     def start(mode: str) -> Any:
         return wandb.init(
-            **named | place,
+            **named,
             tags=[str(tag) for tag in options["tags"]],
             mode=mode,
             resume="allow" if mode == "online" else None,
