@@ -176,6 +176,7 @@ class Extra(Callback):
 
     def on_train_epoch_end(self, trainer, module):
         module.log("extra", trainer.current_epoch + 0.5)
+        trainer.logger.log_metrics({"handed": 3})
         trainer.logger.log_table("notes", columns=["note"], data=[["seen"]])
 
 
@@ -187,6 +188,7 @@ def test_an_extended_run_keeps_every_epoch_and_what_a_callback_logs(cli, train, 
     assert [record.step.num for record in records] == list(range(1, 7))
     epochs = [row for record in records if "map" in (row := values(record.item))]
     assert [(row["epoch"], row["extra"], "notes.path" in row) for row in epochs] == [(1, 0.5, True), (2, 1.5, True)]
+    assert [row["handed"] for row in epochs] == pd.read_csv("run/history.csv")["handed"].tolist() == [3, 3]
 
 
 def test_wandb_agent_runs_the_example_sweep(train, server, monkeypatch, tmp_path):
@@ -206,7 +208,7 @@ def test_wandb_agent_runs_the_example_sweep(train, server, monkeypatch, tmp_path
             started.append(request["variables"])
         return {
             "viewer": {"id": "1", "entity": "team", "username": "team", "flags": "{}", "teams": {"edges": []}},
-            "project": {"sweep": {"config": sweep, "runs": {"edges": []}}},
+            "project": {"artifact": None, "sweep": {"config": sweep, "runs": {"edges": []}}},
             "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []},
             "createArtifact": {"artifact": {"id": "1", "state": "COMMITTED", "artifactSequence": {}}},
             "createAgent": {"agent": {"id": "1"}},

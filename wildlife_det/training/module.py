@@ -40,7 +40,7 @@ class DetectionModule(LightningModule):
 
     Args:
         class_names: The classes to detect, in the order of the training labels.
-        model: The name of a built-in ``model`` config, or such a config. By default that of ``weights``, or ``compact``.
+        model: A ``model`` config, or the name of a built-in one. By default that of ``weights``, or ``compact``.
         backbone: A part in place of the model's own. So are ``neck``, ``head`` and ``loss``.
         tile_size: With ``auto``, that of the data module that it is trained on.
         optimizer: The name of a built-in config, or a part. So is ``scheduler``, which may also be None.

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.loggers import Logger, WandbLogger
 
 from wildlife_det.core.errors import UserError, check_choice
 from wildlife_det.core.letterbox import resize
@@ -50,6 +50,8 @@ def check_wandb_options(options: Mapping[str, Any]) -> None:
 class EpochLogger(WandbLogger):
     """Gives W&B a row for each epoch, which holds what that epoch's row of the history does."""
 
+    history: Logger  # gathers the numbers for that row
+
     def __init__(self, run: Any, folder: Path) -> None:
         super().__init__(experiment=run)
         self.folder = folder
@@ -59,6 +61,7 @@ class EpochLogger(WandbLogger):
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         """Pictures and tables join the epoch's row. Numbers reach it through the history."""
+        self.history.log_metrics(metrics, step)
         if media := {name: value for name, value in metrics.items() if not isinstance(value, Real)}:
             self.experiment.log(media, commit=False)
 
