@@ -16,10 +16,10 @@ import numpy as np
 from PIL import Image
 
 from wildlife_det.core.detections import Detections
+from wildlife_det.io.metadata import read_shot
 from wildlife_det.survey.counting.photos import count_placed
 from wildlife_det.survey.geometry.camera import Camera, Ground
 from wildlife_det.survey.geometry.matching import link_photos
-from wildlife_det.survey.geometry.metadata import read_shot
 from wildlife_det.survey.records import Examined
 
 SIZE = (4000, 2250)
@@ -61,7 +61,8 @@ def counts(flight: Path, numbers: Sequence[int], *, reduction: int, tolerance: f
         boxes = [np.hstack([points - 30, points + 30]) for points in plant(chain, seed)]
         found = [Detections(each, np.ones(len(each)), np.zeros(len(each)), ("animal",)) for each in boxes]
         photos = [Examined(path.name, path, SIZE, each) for path, each in zip(paths, found, strict=True)]
-        totals = [sum(len(view.animals) for view in count_placed(photos, cameras, used)) for used in ([], links)]
+        views = (count_placed(photos, cameras, used, follow=bool(used))[0] for used in ([], links))
+        totals = [sum(len(view.animals) for view in each) for each in views]
         columns.append([sum(map(len, found)), *totals])
     return np.array(columns).T
 

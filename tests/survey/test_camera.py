@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from experiments.census_scenes import HOME, save_photo, to_degrees
-from wildlife_det.survey.geometry.camera import Camera, Ground, Shot, focal_in_pixels
-from wildlife_det.survey.geometry.metadata import read_shot
+from wildlife_det.io.metadata import Shot, read_shot
+from wildlife_det.survey.geometry.camera import Camera, Ground, obstacle
 
 GROUND = Ground([HOME])
 BLANK = np.zeros((30, 40, 3), np.uint8)
@@ -49,8 +49,12 @@ def test_north_is_true_north_far_from_the_middle_of_the_map():
 
 
 def test_a_wide_photo_has_the_focal_length_of_the_whole_sensor():
-    assert focal_in_pixels(20, (4000, 2250)) == focal_in_pixels(20, (4000, 3000)) == pytest.approx(2311, abs=1)
-    assert focal_in_pixels(24, (5472, 3078)) == pytest.approx(3648)
+    assert (
+        Shot(focal_mm=20).focal_in_pixels((4000, 2250))
+        == Shot(focal_mm=20).focal_in_pixels((4000, 3000))
+        == pytest.approx(2311, abs=1)
+    )
+    assert Shot(focal_mm=24).focal_in_pixels((5472, 3078)) == pytest.approx(3648)
 
 
 def test_real_dji_metadata(shared):
@@ -82,4 +86,4 @@ def test_turning_a_photo_upright_turns_its_camera_too(tmp_path):
 
 def test_a_receiver_without_a_fix_gives_no_position(tmp_path):
     save_photo(tmp_path / "a.jpg", BLANK, (0, 0))
-    assert read_shot(tmp_path / "a.jpg").obstacle(0) == "no GPS position"
+    assert obstacle(read_shot(tmp_path / "a.jpg"), 0) == "no GPS position"

@@ -250,7 +250,7 @@ def test_video_without_subtitles_is_counted_and_not_placed(video, table):
         ("review_photos=2", "from 5 to 500"),
         ("ground_height=high", "Give a number"),
         ("align=maybe", "true or false"),
-        ("review=nowhere.csv", "Cannot read review="),
+        ("review=nowhere.csv", "Cannot read nowhere.csv"),
         ("predictions=nowhere", "does not exist"),
     ],
 )

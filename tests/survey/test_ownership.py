@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from experiments import census_planted
 from experiments.census_scenes import HOME, to_degrees
 from wildlife_det.core.detections import Detections
+from wildlife_det.io.metadata import Shot
 from wildlife_det.survey.counting.photos import count_placed
-from wildlife_det.survey.geometry.camera import Camera, Ground, Shot
+from wildlife_det.survey.geometry.camera import Camera, Ground
 from wildlife_det.survey.geometry.matching import Link
 from wildlife_det.survey.geometry.ownership import share_ground
 from wildlife_det.survey.records import Examined
@@ -31,7 +32,7 @@ def photo(view, points, heights=0):
 
 
 def total(photos, cameras, links=()):
-    return sum(len(view.animals) for view in count_placed(photos, cameras, links))
+    return sum(len(view.animals) for view in count_placed(photos, cameras, links, follow=bool(links))[0])
 
 
 def link(cameras, heights):

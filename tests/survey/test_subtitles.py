@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.survey.geometry.camera import Shot
+from wildlife_det.io.metadata import Shot
 from wildlife_det.survey.geometry.subtitles import read_telemetry
 
 LAYOUTS = {
@@ -21,7 +23,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_every_real_layout(shared, name):
     telemetry = read_telemetry(shared / "dji-srt" / name)
-    assert (len(telemetry.shots), telemetry.at(0)) == LAYOUTS[name]
+    assert (len(telemetry.shots), replace(telemetry.at(0), taken=None)) == LAYOUTS[name]
 
 
 def test_clock_times_stand_in_for_cue_times(shared):

@@ -88,12 +88,13 @@ def read_shot(path: Path) -> Shot:
         _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef)),
         _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef)),
     )
+    heading = number("flightyawdegree", "heading", "gimbalyawdegree")
     return Shot(
         taken=_time(tags.get(Base.DateTimeOriginal)) or _time(tags.get(Base.DateTimeDigitized)),
         position=position or valid_position(number("gpslongitude", "gpslongtitude"), number("gpslatitude")),
         height_m=number("relativealtitude", *["height"] * ("sensefly:" in text)),
         angles=angles,
-        heading=number("flightyawdegree", "heading", "gimbalyawdegree"),
+        heading=to_number(gps.get(GPS.GPSImgDirection)) if heading is None else heading,
         focal_mm=_positive(tags.get(Base.FocalLengthIn35mmFilm)),
         focal_px=_focal_px(xmp, tags, size),
         zoom=max(1, to_number(tags.get(Base.DigitalZoomRatio)) or 1),

@@ -43,9 +43,15 @@ class CensusOptions(CommandOptions):
         0, "Metres by which the ground lies above the take-off point", low=-9000, high=9000, section="Placing"
     )
     focal_length_mm: float | None = option(
-        None, "The 35 mm equivalent focal length. By default as recorded", low=10, high=5000
+        None, "The 35 mm equivalent focal length, with any zoom. By default as recorded", low=10, high=5000
     )
-    align: bool = option(True, "Match overlapping photos by their content. false is faster, and trusts the metadata")
+    pitch: float | None = option(
+        None, "The camera's pitch in degrees, for photos that record none. -90 is straight down", low=-90, high=0
+    )
+    one_survey: bool = option(False, "Count all files as one survey, whatever their times, sites, cameras and views")
+    align: bool = option(
+        True, "Match overlapping photos by their content and their animals. false is faster, and trusts the metadata"
+    )
 
     review: str | None = option(
         None, "A filled review.csv, which corrects the totals and gives a 95% interval", verbatim=True, section="Review"

@@ -1,12 +1,14 @@
 """What a census is made of."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from wildlife_det.core.detections import Detections
+from wildlife_det.io.metadata import Shot
 from wildlife_det.survey.geometry.camera import Camera, Ground
 
 
@@ -37,11 +39,27 @@ class Examined:
 
 @dataclass(frozen=True)
 class Placing:
-    """The user's say in how pictures are laid on the ground."""
+    """The user's say in how pictures are laid on the ground. The fields are those of ``CensusOptions``."""
 
     ground_height: float = 0
     focal_length_mm: float | None = None
     align: bool = True
+    pitch: float | None = None
+    one_survey: bool = False
+
+    def applied_to(self, shots: Sequence[Shot]) -> list[Shot]:
+        """The shots of a flight, with what the user has said about them."""
+        # A gimbal that reads exactly level throughout has not recorded its pitch.
+        recorded = any(shot.angles[1] for shot in shots if shot.angles)
+        corrected = []
+        for shot in shots:
+            if not (recorded and shot.angles):
+                known = self.pitch is not None and shot.heading is not None
+                shot = replace(shot, angles=(shot.heading, self.pitch, 0) if known else None)  # type: ignore[arg-type]
+            if self.focal_length_mm:
+                shot = replace(shot, focal_mm=self.focal_length_mm, focal_px=None, zoom=1)
+            corrected.append(shot)
+        return corrected
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +88,8 @@ class View:
         own_ground: The ground that is counted here.
         camera: A placed photo's camera.
         near_horizon: How many detections or tracks of each class were too near the horizon to place.
-        surface_m: How far above the assumed ground an aligned photo's ties lie.
+        matched: Whether its animals were matched with those of a neighbouring photo.
         route: A video's (N, 2) flight path.
-        swept_m2: The ground that passed through a video's picture, counted anew each time that it returned.
     """
 
     file: Examined
@@ -83,9 +100,8 @@ class View:
     own_ground: shapely.Geometry = field(default_factory=shapely.Polygon)
     camera: Camera | None = None
     near_horizon: np.ndarray | int = 0
-    surface_m: float | None = None
+    matched: bool = False
     route: np.ndarray | None = None
-    swept_m2: float = 0
 
     @property
     def counts(self) -> np.ndarray:
@@ -104,7 +120,7 @@ class Census:
         unplaced: Photos without a position beside others that have one. Their sightings are totalled apart.
         ground: The map, if anything has a position.
         area_m2: The ground that the total refers to, if it is known.
-        passes: How many times video shows its ground on average, if that is too often for an area and a density.
+        strays: Why each file that does not fit the survey is left out.
         notes: What a reader must know about this count, as whole sentences in plain text.
     """
 
@@ -113,20 +129,14 @@ class Census:
     unplaced: list[View] = field(default_factory=list)
     ground: Ground | None = None
     area_m2: float | None = None
-    passes: float | None = None
+    strays: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    passes = ground_error_m = None  # until the report page stops asking for them
 
     @property
     def class_names(self) -> tuple[str, ...]:
         """Every class that the detector knows."""
         return self.views[0].file.found.class_names
-
-    @property
-    def ground_error_m(self) -> float | None:
-        """How far above the assumed ground the photos show the real one, if that is enough to spoil the area."""
-        seen = [(view.surface_m, view.camera.height) for view in self.views if view.camera and view.surface_m]
-        error, height = np.median(seen, axis=0) if len(seen) > 3 else (0, 0)
-        return float(error) if abs(error) > 0.15 * height else None
 
     @property
     def every_view(self) -> list[View]:

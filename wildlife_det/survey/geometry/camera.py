@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Self
 
@@ -11,59 +12,40 @@ import shapely
 from pyproj import Proj
 from scipy.spatial.transform import Rotation
 
+from wildlife_det.io.metadata import Shot
+
 MIN_DEPRESSION_DEGREES = 10  # nearer the horizon, a degree of error moves a point by over half the flying height
 MIN_HEIGHT_M = 1.0
-_FILM_DIAGONAL_MM = math.hypot(36, 24)
-_ONE_INCH_SENSOR_WIDTH = 5472  # pixels; DJI's only common 3:2 sensor
+_EARTH_RADIUS_M = 6_371_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Shot:
-    """What a drone recorded about one picture. A fact that it did not record is None.
-
-    Attributes:
-        position: Longitude and latitude in degrees, WGS 84.
-        height_m: Above take-off.
-        angles: The gimbal's yaw (clockwise from north), pitch (-90 is straight down) and roll, in degrees.
-        focal_mm: The 35 mm equivalent focal length.
-        focal_px: The calibrated focal length, which is preferred.
-    """
-
-    position: tuple[float, float] | None = None
-    height_m: float | None = None
-    angles: tuple[float, float, float] | None = None
-    focal_mm: float | None = None
-    focal_px: float | None = None
-
-    def obstacle(self, ground_height: float) -> str | None:
-        """Why the picture cannot be laid on ground that lies this far above take-off; None if it can."""
-        if self.position is None:
-            return "no GPS position"
-        facts = {
-            "height above take-off": self.height_m,
-            "gimbal angles": self.angles,
-            "focal length (give focal_length_mm=)": self.focal_px or self.focal_mm,
-        }
-        if missing := [name for name, fact in facts.items() if fact is None]:
-            return f"no {', '.join(missing)}"
-        if self.height_m is not None and self.height_m - ground_height < MIN_HEIGHT_M:
-            return f"a height of {self.height_m - ground_height:.1f} m above the ground (check ground_height=)"
-        return None
+def obstacle(shot: Shot, ground_height: float) -> str | None:
+    """Why a picture cannot be laid on ground that lies this far above take-off; None if it can."""
+    if shot.position is None:
+        return "no GPS position"
+    advice = " (if the camera looked straight down, give pitch=-90)" * (shot.heading is not None)
+    facts = {
+        "height above take-off": shot.height_m,
+        f"gimbal angles{advice}": shot.angles,
+        "focal length (give focal_length_mm=)": shot.focal_px or shot.focal_mm,
+    }
+    if missing := [name for name, fact in facts.items() if fact is None]:
+        return f"no {', '.join(missing)}"
+    if shot.height_m is not None and shot.height_m - ground_height < MIN_HEIGHT_M:
+        return f"a height of {shot.height_m - ground_height:.1f} m above the ground (check ground_height=)"
+    return None
 
 
-def valid_position(longitude: float | None, latitude: float | None) -> tuple[float, float] | None:
-    """The pair, if it is a place on Earth. A receiver without a fix writes 0, 0."""
-    if longitude is None or latitude is None or longitude == latitude == 0:
-        return None
-    return (longitude, latitude) if abs(longitude) <= 180 and abs(latitude) <= 90 else None
+def on_globe(shots: Sequence[Shot]) -> np.ndarray:
+    """(N, 3) metres from the Earth's centre, for the rough distances between shots that have a position."""
+    longitude, latitude = np.radians([shot.position or () for shot in shots]).T
+    level = np.cos(latitude)
+    return _EARTH_RADIUS_M * np.column_stack([level * np.cos(longitude), level * np.sin(longitude), np.sin(latitude)])
 
 
-def focal_in_pixels(focal_mm: float, size: tuple[int, int]) -> float:
-    """Convert a 35 mm equivalent, which refers to the whole sensor's diagonal. Wide pictures are crops of it."""
-    long, short = max(size), min(size)
-    if long / short > 1.55:
-        short = round(long * (2 / 3 if long == _ONE_INCH_SENSOR_WIDTH else 3 / 4))
-    return focal_mm * math.hypot(long, short) / _FILM_DIAGONAL_MM
+def seconds(shots: Sequence[Shot]) -> np.ndarray:
+    """When each shot was taken, in seconds on the cameras' clock; NaN where that is not known."""
+    return np.array([(shot.taken - datetime.min).total_seconds() if shot.taken else np.nan for shot in shots])
 
 
 class Ground:
@@ -100,7 +82,7 @@ class Camera:
 
     @classmethod
     def from_shot(cls, shot: Shot, size: tuple[int, int], ground: Ground, *, ground_height: float = 0) -> Self:
-        """The camera of a shot that has no ``obstacle``."""
+        """The camera of a shot that has no ``obstacle``. Its ``zoom`` multiplies its focal length."""
         assert shot.position and shot.angles and shot.height_m is not None
         here, south = ground.to_metres(np.array([shot.position, np.subtract(shot.position, (0, 1e-5))]))
         yaw, pitch, roll = shot.angles
@@ -108,13 +90,23 @@ class Camera:
         # Aircraft axes: from forward, right and down to north, east and down.
         aircraft = Rotation.from_euler("ZYX", [yaw, pitch, roll], degrees=True).as_matrix()
         rotation = aircraft[[1, 0, 2]][:, [1, 2, 0]] * [[1], [1], [-1]]
-        focal_px = shot.focal_px or focal_in_pixels(shot.focal_mm or 0, size)
+        focal_px = (shot.focal_in_pixels(size) or 0) * shot.zoom
         return cls(np.append(here, shot.height_m - ground_height), rotation, focal_px, size)
 
     @property
     def height(self) -> float:
         """Metres above the ground."""
         return float(self.position[2])
+
+    @property
+    def tilt(self) -> float:
+        """Degrees from straight down."""
+        return math.degrees(math.acos(np.clip(-self.rotation[2, 2], -1, 1)))
+
+    @property
+    def metres_per_pixel(self) -> float:
+        """The ground resolution in the middle of ``frame``."""
+        return math.hypot(*(self.centre - self.position[:2]), self.height) / self.focal_px
 
     def slopes(self, pixels: np.ndarray) -> np.ndarray:
         """How far east and north each of (N, 2) pixels' rays goes per metre of descent; NaN for a rising ray."""

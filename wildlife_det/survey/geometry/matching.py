@@ -52,7 +52,7 @@ class _Features:
 
 def link_photos(paths: Sequence[Path], cameras: Sequence[Camera]) -> list[Link]:
     """Match each photo with its neighbours. A photo's features are held only until its last pair is done."""
-    pairs = _neighbours(cameras)
+    pairs = neighbours(cameras)
     uses = Counter(index for pair in pairs for index in pair)
     held: dict[int, _Features] = {}
     links = []
@@ -70,7 +70,7 @@ def link_photos(paths: Sequence[Path], cameras: Sequence[Camera]) -> list[Link]:
     return links
 
 
-def _neighbours(cameras: Sequence[Camera]) -> list[tuple[int, int]]:
+def neighbours(cameras: Sequence[Camera]) -> list[tuple[int, int]]:
     """Pairs that may share a border whatever their true headings: a few for each photo, in an order that sweeps."""
     count = len(cameras)
     if count < 2:

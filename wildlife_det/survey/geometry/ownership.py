@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 from wildlife_det.core.boxes import box_centres, box_sizes
 from wildlife_det.core.detections import Detections
-from wildlife_det.survey.geometry.alignment import height_limits, triangulate
 from wildlife_det.survey.geometry.camera import Camera, half_plane
 from wildlife_det.survey.geometry.matching import Link
+from wildlife_det.survey.geometry.relief import Relief, lift
 
 _BORDER_STEP = 0.04  # this and the next are shares of the flying height
 _RAY_MISS = 0.025
@@ -20,46 +20,14 @@ _HEIGHT_DOUBT = 0.35  # how far an animal may be above or below the ties around 
 
 @dataclass(frozen=True)
 class Share:
-    """A photo's own part: in its ``pixels``, where animals are counted, and on flat ``ground``."""
+    """The area that is counted in a photo: in its ``pixels``, and on flat ``ground``."""
 
     pixels: shapely.Geometry
     ground: shapely.Geometry
 
 
-class _Surface:
-    """Heights anywhere, from those at some spots: their overall slope, plus how the nearest spots depart from it."""
-
-    def __init__(self, spots: np.ndarray, heights: np.ndarray, *, span: float, limits: tuple[float, float]) -> None:
-        self._middle, self._limits, self._tree = spots.mean(axis=0), limits, KDTree(spots)
-        offsets = spots - self._middle
-        damping = len(spots) * (0.03 * span) ** 2 * np.eye(2)  # spots that lie close together say little about slope
-        self._slope = np.linalg.solve(offsets.T @ offsets + damping, offsets.T @ heights)
-        self._departures = heights - offsets @ self._slope
-
-    def __call__(self, spots: np.ndarray) -> np.ndarray:
-        nearby = np.median(self._departures[self._tree.query(spots, k=5)[1]], axis=1)
-        return (nearby + (spots - self._middle) @ self._slope).clip(*self._limits)
-
-
-class _Relief:
-    """The heights that two photos' ties show, so that both draw their border through the same things."""
-
-    def __init__(self, link: Link, cameras: Sequence[Camera]) -> None:
-        one, other = cameras[link.first], cameras[link.second]
-        heights, limits = triangulate(one, other, link.pixels)[0], height_limits(one, other)
-        self.at_points = _Surface(_lift(one, link.pixels[0], heights), heights, span=one.height, limits=limits)
-        self.at_pixels = {
-            photo: _Surface(pixels.astype(float), heights, span=cameras[photo].focal_px, limits=limits)
-            for photo, pixels in zip((link.first, link.second), link.pixels, strict=True)
-        }
-
-
-def _lift(camera: Camera, pixels: np.ndarray, heights: np.ndarray) -> np.ndarray:
-    return camera.position[:2] + camera.slopes(pixels) * (camera.height - heights[:, None])
-
-
 def share_ground(cameras: Sequence[Camera], links: Sequence[Link] = ()) -> list[Share]:
-    """Each photo's own part: what it shows, less what a photo with a nearer centre shows too."""
+    """The area counted in each photo: what it shows, less what a photo with a nearer centre shows too."""
     linked: list[dict[int, Link]] = [{} for _ in cameras]
     for link in links:
         linked[link.first][link.second] = linked[link.second][link.first] = link
@@ -87,7 +55,7 @@ def share_ground(cameras: Sequence[Camera], links: Sequence[Link] = ()) -> list[
                 continue
             ground -= taken
             if rival in linked[index]:
-                pixels -= _seen_in_relief(camera, other, rival, nearer, _Relief(linked[index][rival], cameras))
+                pixels -= _seen_in_relief(camera, other, rival, nearer, Relief(linked[index][rival], cameras))
             else:
                 pixels -= _areas(shapely.transform(taken, camera.to_pixels))
             pixels, ground = _areas(pixels), _areas(ground)
@@ -96,11 +64,11 @@ def share_ground(cameras: Sequence[Camera], links: Sequence[Link] = ()) -> list[
 
 
 def _seen_in_relief(
-    camera: Camera, other: Camera, rival: int, nearer: shapely.Geometry, relief: _Relief
+    camera: Camera, other: Camera, rival: int, nearer: shapely.Geometry, relief: Relief
 ) -> shapely.Geometry:
     """The pixels of ``camera`` that show what ``other``, photo number ``rival``, sees of the ground ``nearer``."""
     outline = other.frame.segmentize(_BORDER_STEP * other.focal_px)
-    footprint = shapely.transform(outline, lambda pixels: _lift(other, pixels, relief.at_pixels[rival](pixels)))
+    footprint = shapely.transform(outline, lambda pixels: lift(other, pixels, relief.at_pixels[rival](pixels)))
     taken = _areas(_areas(footprint) & nearer).segmentize(_BORDER_STEP * camera.height)
     return _areas(shapely.transform(taken, lambda points: camera.to_pixels(points, relief.at_points(points))))
 
@@ -117,6 +85,15 @@ def inside(part: shapely.Geometry, found: Detections) -> np.ndarray:
     return shapely.intersects_xy(part, *box_centres(found.boxes).T)
 
 
+def bent(part: shapely.Geometry, camera: Camera, found: Detections, index: int, *, around: bool) -> shapely.Geometry:
+    """A part of the picture that goes ``around`` one detection, or else leaves it out. No other one changes sides."""
+    centres = box_centres(found.boxes).astype(float)
+    distances = np.delete(np.hypot(*(centres - centres[index]).T), index)
+    radius = min(box_sizes(found.boxes[index]).max() * 0.7, distances.min(initial=np.inf) / 2)
+    spot = shapely.Point(centres[index]).buffer(radius, quad_segs=4) & camera.frame
+    return _areas(part | spot if around else part - spot)
+
+
 def settle_borders(
     shares: Sequence[Share], cameras: Sequence[Camera], links: Sequence[Link], found: Sequence[Detections]
 ) -> list[Share]:
@@ -125,7 +102,6 @@ def settle_borders(
     The two cases are found by one rule, so chance pairings add as many animals as they take away.
     """
     parts = [share.pixels for share in shares]
-    centres = [box_centres(each.boxes).astype(float) for each in found]
     owned = [inside(part, each) for part, each in zip(parts, found, strict=True)]
     settled: set[tuple[int, int]] = set()
     for link in links:
@@ -138,18 +114,15 @@ def settle_borders(
             if (both or neither) and not settled & {(first, ours), (second, theirs)}:
                 settled |= {(first, ours), (second, theirs)}
                 photo, index = (second, theirs) if both else (first, ours)
-                distances = np.delete(np.hypot(*(centres[photo] - centres[photo][index]).T), index)
-                radius = min(box_sizes(found[photo].boxes[index]).max() * 0.7, distances.min(initial=np.inf) / 2)
-                spot = shapely.Point(centres[photo][index]).buffer(radius, quad_segs=4) & cameras[photo].frame
-                parts[photo] = _areas(parts[photo] - spot if both else parts[photo] | spot)
+                parts[photo] = bent(parts[photo], cameras[photo], found[photo], index, around=neither)
     return [Share(part, share.ground) for part, share in zip(parts, shares, strict=True)]
 
 
 def _same_animals(
     link: Link, cameras: Sequence[Camera], found: Sequence[Detections], shares: Sequence[Share]
 ) -> list[tuple[int, int, bool]]:
-    """Pairs of detections that are each other's best fit, and whether each lies in the other photo's own part."""
-    relief, photos = _Relief(link, cameras), (link.first, link.second)
+    """Pairs of detections that are each other's best fit, and whether each lies in the other's counted area."""
+    relief, photos = Relief(link, cameras), (link.first, link.second)
     one, other = cameras[link.first], cameras[link.second]
     way = (other.position - one.position)[:2]
     angle, miss = np.arctan2(way[1], way[0]), _RAY_MISS * one.height
@@ -163,7 +136,7 @@ def _same_animals(
         if not len(near):
             return []
         heights = relief.at_pixels[photo](pixels[near])
-        points = _lift(cameras[photo], pixels[near], heights)
+        points = lift(cameras[photo], pixels[near], heights)
         indices.append(near)
         spots.append(np.column_stack([points @ measure, 2 * found[photo].labels[near]]))  # species never pair
         abroad.append(shapely.intersects_xy(shares[rival].pixels, *cameras[rival].to_pixels(points, heights).T))

@@ -7,17 +7,17 @@ from datetime import datetime
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.survey.geometry.camera import Shot, valid_position
+from wildlife_det.io.metadata import Shot, valid_angles, valid_position
 
 MAX_SRT_BYTES = 200_000_000  # an hour at 60 frames a second takes about 80 MB
 _STALE_AFTER_S = 1.5  # the slowest layouts write once a second
-_NUMBER = r"([-+]?\d+(?:\.\d+)?)"
-_CUE_START = re.compile(r"(\d+):(\d\d):(\d\d)[,.](\d{1,3})\s*-->")
+_NUMBER = r"([-+]?\d{1,6}(?:\.\d{1,20})?)(?![\d.])"
+_CUE_START = re.compile(r"(\d{1,3}):(\d\d):(\d\d)[,.](\d{1,3})\s*-->")
 _CLOCK = re.compile(r"(\d{4})[-.](\d\d?)[-.](\d\d?)\s+(\d\d?):(\d\d):(\d\d)(?:[,.](\d{3}))?")
-_FIELD = re.compile(rf"\b([a-z_]+)\s*:\s*{_NUMBER}")
+_FIELD = re.compile(rf"\b([a-z_]{{1,20}})\s*:\s*{_NUMBER}")
 _GPS = re.compile(rf"\b(?:gps|rtk)\s*\(\s*{_NUMBER}\s*,\s*{_NUMBER}\s*(?:,\s*[-+\d.]+(m)?)?")
 _HEIGHT = re.compile(rf"\bh[\s=]+{_NUMBER}\s*m")
-_GIMBAL = re.compile(rf"g\.pry\s*\(\s*{_NUMBER}[^,)]*,\s*{_NUMBER}[^,)]*,\s*{_NUMBER}")
+_GIMBAL = re.compile(rf"g\.pry\s*\(\s*{_NUMBER}[^,)]{{0,9}},\s*{_NUMBER}[^,)]{{0,9}},\s*{_NUMBER}")
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,24 @@ def read_telemetry(path: Path) -> Telemetry:
     if cues := list(_CUE_START.finditer(text)):
         times = [int(cue[1]) * 3600 + int(cue[2]) * 60 + float(f"{cue[3]}.{cue[4]}") for cue in cues]
     elif cues := list(_CLOCK.finditer(text)):  # some Mavic 2 files have only the time of day
-        try:
-            clocks = [datetime(*map(int, cue.groups()[:6]), int(cue[7] or 0) * 1000) for cue in cues]  # type: ignore
-        except ValueError as error:
-            raise UserError(f"{path} has a bad date ({error}). Copy it from the drone's card again.") from error
+        clocks = [clock for cue in cues if (clock := _clock(cue))]
+        if len(clocks) < len(cues):
+            raise UserError(f"{path} has a date that does not exist. Copy it from the drone's card again.")
         times = [(clock - clocks[0]).total_seconds() for clock in clocks]
     else:
         raise UserError(f"{path} holds no timed subtitles in UTF-8. Copy it from the drone's card again.")
 
     ends = [cue.start() for cue in cues[1:]] + [len(text)]
-    shots = [_read_shot(text[cue.end() : end]) for cue, end in zip(cues, ends, strict=True)]
+    shots = [_read_shot(text[cue.start() : end]) for cue, end in zip(cues, ends, strict=True)]
     order = sorted(range(len(times)), key=times.__getitem__)
     return Telemetry([times[index] for index in order], [shots[index] for index in order])
+
+
+def _clock(written: re.Match[str] | None) -> datetime | None:
+    try:
+        return written and datetime(*map(int, written.groups()[:6]), int(written[7] or 0) * 1000)  # type: ignore
+    except ValueError:
+        return None
 
 
 def _read_shot(cue: str) -> Shot:
@@ -80,13 +86,19 @@ def _read_shot(cue: str) -> Shot:
     if height := _HEIGHT.search(cue):
         height_m = float(height[1])
 
-    angles = None
+    angles = valid_angles(fields.get("gb_yaw"), fields.get("gb_pitch"), fields.get("gb_roll", 0))
     if gimbal := _GIMBAL.search(cue):
-        angles = (float(gimbal[3]), float(gimbal[1]), float(gimbal[2]))
-    elif "gb_yaw" in fields and "gb_pitch" in fields:
-        angles = (fields["gb_yaw"], fields["gb_pitch"], fields.get("gb_roll", 0))
+        angles = valid_angles(float(gimbal[3]), float(gimbal[1]), float(gimbal[2]))
 
     focal_mm = fields.get("focal_len", 0)
     if focal_mm >= 100 and "." not in written["focal_len"]:  # older models write tenths of a millimetre
         focal_mm /= 10
-    return Shot(position=position, height_m=height_m, angles=angles, focal_mm=focal_mm if focal_mm > 0 else None)
+    zoom = fields.get("dzoom_ratio", 1)
+    return Shot(
+        taken=_clock(_CLOCK.search(cue)),
+        position=position,
+        height_m=height_m,
+        angles=angles,
+        focal_mm=focal_mm if focal_mm >= 1 else None,
+        zoom=max(1, zoom / 10_000 if zoom >= 1000 else zoom),  # the same models write a zoom of 1 as 10000
+    )
