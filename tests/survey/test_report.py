@@ -160,6 +160,7 @@ def test_a_wide_interval_is_flagged_with_advice_that_narrows_it(cli, traps, open
     cli("census", *options, "review_photos=10", "output=first")
     banner = review("first")
     expect(banner).to_have_class("status")
+    assert "The interval for deer is wide" in cli("census", *options, "review=review.csv").out
     more, size = re.search(r"(?s)uncertain.* (\d+) more photos.*review_photos=(\d+)", banner.inner_text()).groups()
     summary = cli("census", *options, "review=review.csv", f"review_photos={size}", "output=larger").out
     assert f"Next: check {more} photos" in summary

@@ -43,11 +43,6 @@ class Review:
     too_wide: list[str] = field(default_factory=list)
 
     @property
-    def drawn(self) -> list[View]:
-        """``sampled``, until its last caller has switched."""
-        return self.sampled
-
-    @property
     def waiting(self) -> int:
         """How many sampled photos have no counts yet."""
         return len(self.sampled) - len(self.counts)

@@ -57,6 +57,8 @@ def census_digest(census: Census, placing: Placing) -> str:
         for view in census.every_view
     ]
     options = [float(option or 0) for option in (placing.ground_height, placing.focal_length_mm, placing.align)]
+    if placing.pitch is not None:
+        options.append(float(placing.pitch))
     return hashlib.sha256(json.dumps([sorted(facts), options]).encode()).hexdigest()[:10]
 
 

@@ -42,9 +42,13 @@ class ReviewFile:
         """Refuse missing columns and unclear counts, which can be told before the long work of a census."""
         self._numbers(class_names)
 
+    def listed(self, photos: Collection[str]) -> set[str]:
+        """Those of these photos that have a row."""
+        return set(self._match(photos).values())
+
     def lists(self, photos: Collection[str]) -> bool:
         """Whether each of these photos has a row."""
-        return len(set(self._match(photos).values())) == len(photos)
+        return len(self.listed(photos)) == len(photos)
 
     def counts(self, sampled: Collection[str], class_names: Sequence[str]) -> dict[str, list[int]]:
         """The reviewer's counts for each sampled photo, in the order of the classes."""
