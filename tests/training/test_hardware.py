@@ -35,8 +35,10 @@ def slurm(monkeypatch):
     ],
 )
 @pytest.mark.parametrize("count", [1, 2])
-def test_a_slurm_shell_or_script_is_one_process(slurm, variables, count):
+def test_a_slurm_shell_or_script_is_one_process(slurm, monkeypatch, variables, count):
     slurm(**variables)
+    monkeypatch.setattr(os, "getsid", lambda _: 1, raising=False)
+    monkeypatch.setattr(Path, "read_text", lambda path: {"/proc/1/comm": "bash\n"}[path.as_posix()])
     assert isinstance(
         resolve_trainer(TrainerOptions(accelerator="cpu", devices=count))["plugins"][0], LightningEnvironment
     )
@@ -47,8 +49,8 @@ def test_a_slurm_shell_or_script_is_one_process(slurm, variables, count):
 @pytest.mark.parametrize("variables", [{"JOB_NAME": "python"}, {"JOB_NAME": "interactive", "PTY_PORT": 1}])
 def test_the_tasks_of_srun_are_one_run(slurm, monkeypatch, variables, rank):
     slurm(STEP_ID=1, STEP_NUM_TASKS=2, PROCID=rank, **variables)
-    monkeypatch.setattr(os, "getsid", lambda _: 1, raising=False)
-    monkeypatch.setattr(Path, "read_text", lambda path: {"/proc/1/comm": "slurmstepd\n"}[path.as_posix()])
+    monkeypatch.delenv("SLURM_NTASKS_PER_NODE")  # as under srun -n2
+    monkeypatch.setattr(os, "getsid", lambda _: -1, raising=False)  # their session's leader has exited
     assert isinstance(resolve_trainer(TrainerOptions(accelerator="cpu", devices=2))["plugins"][0], SLURMEnvironment)
     assert is_main_process() == (rank == 0)
     with pytest.raises(UserError, match="Make them equal"):

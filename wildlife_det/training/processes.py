@@ -1,7 +1,6 @@
 """Whether torchrun or SLURM's srun has started a process for each device."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from lightning.pytorch.plugins.environments import (
@@ -33,7 +32,11 @@ def cluster_environment() -> ClusterEnvironment:
     """What tells Lightning how the processes were started. Its own guess goes by the job's name."""
     if launched_processes() == 1:
         return LightningEnvironment()
-    return TorchElasticEnvironment() if TorchElasticEnvironment.detect() else SLURMEnvironment(auto_requeue=False)
+    if TorchElasticEnvironment.detect():
+        return TorchElasticEnvironment()
+    nodes = int(os.environ.get("SLURM_STEP_NUM_NODES", 1))
+    os.environ.setdefault("SLURM_NTASKS_PER_NODE", str(launched_processes() // nodes))  # or Lightning refuses srun -n
+    return SLURMEnvironment(auto_requeue=False)
 
 
 def _in_slurm_shell() -> bool:
@@ -41,7 +44,9 @@ def _in_slurm_shell() -> bool:
     hinted = "SLURM_PTY_PORT" in os.environ or os.environ.get("SLURM_JOB_NAME") in _SHELL_JOB_NAMES
     if not hinted or int(os.environ.get("SLURM_PROCID", 0)):
         return False
-    # The tasks of an srun typed into such a shell inherit those hints. A shell leads its own session, and they do not.
-    with suppress(OSError):
+    # The tasks of an srun typed into such a shell inherit those hints. A shell leads its own session, whereas the
+    # leader of theirs is SLURM's daemon, or a parent of it that has exited.
+    try:
         return not Path(f"/proc/{os.getsid(0)}/comm").read_text().startswith("slurmstepd")
-    return True
+    except OSError:
+        return False
