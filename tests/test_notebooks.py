@@ -1,5 +1,7 @@
 """The notebooks run from top to bottom, on a small demo set and shorter trainings."""
 
+import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,14 @@ def test_the_notebooks_hold_no_outputs():
     assert notebooks.keys() == {name for name, _, _ in CASES}
     for notebook in notebooks.values():
         assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+
+
+def test_the_notebooks_import_public_names_only():
+    code = [cell.source for path in FOLDER.glob("*.ipynb") for cell in nbformat.read(path, as_version=4).cells]
+    imports = re.findall(r"from (wildlife_det\S*) import (.*)", "\n".join(code))
+    assert {module for module, _ in imports} == {"wildlife_det", "wildlife_det.analysis"}
+    for module, names in imports:
+        assert set(names.split(", ")) <= set(import_module(module).__all__)
 
 
 def test_the_notebooks_run(tmp_path):

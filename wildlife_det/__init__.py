@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from wildlife_det.core.detections import Detections
     from wildlife_det.core.errors import UserError
     from wildlife_det.data.datamodule import WildlifeDataModule
+    from wildlife_det.evaluation.plots import plot_training_samples
     from wildlife_det.inference.predictor import Predictor
     from wildlife_det.training.averaging import MovingAverage
     from wildlife_det.training.cpu_tuning import CpuTuning
@@ -49,6 +50,7 @@ __all__ = [
     "evaluate",
     "export_model",
     "load_runs",
+    "plot_training_samples",
     "predict",
     "profile",
     "sweep",
@@ -65,6 +67,7 @@ _HOMES = {
     "WildlifeDataModule": "data.datamodule",
     "compare_runs": "analysis",
     "load_runs": "analysis",
+    "plot_training_samples": "evaluation.plots",
 }
 
 

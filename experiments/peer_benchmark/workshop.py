@@ -22,11 +22,11 @@ import torch
 
 import wildlife_det
 from wildlife_det.config.composition import resolve_config
-from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.export.tracing import trace
 from wildlife_det.labels.loading import load_data
 from wildlife_det.models.detector import to_input
+from wildlife_det.options.presets import CONFIG_FOLDER
 from wildlife_det.weights.building import build_detector
 from wildlife_det.weights.finding import find_weights
 from wildlife_det.weights.storage import read_weights

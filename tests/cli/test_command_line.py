@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wildlife_det.config.composition import resolve_config
-from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.options import COMMANDS
+from wildlife_det.options.presets import CONFIG_FOLDER
 
 
 def test_help_lists_the_commands_without_loading_torch():

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from wildlife_det.config.composition import resolve_config
-from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.models.detector import to_input
+from wildlife_det.options.presets import CONFIG_FOLDER
 from wildlife_det.weights.building import build_detector
 from wildlife_det.weights.storage import save_weights
 

@@ -5,12 +5,12 @@ import torch
 
 from wildlife_det import UserError
 from wildlife_det.config.composition import resolve_config
-from wildlife_det.config.groups import CONFIG_FOLDER
 from wildlife_det.core.targets import PADDING, Targets
 from wildlife_det.models.folding import fold_batch_norm
 from wildlife_det.models.layers.context import SPP, SPPF
 from wildlife_det.models.layers.convolution import GSConv
 from wildlife_det.models.profiling import count_gflops
+from wildlife_det.options.presets import CONFIG_FOLDER
 from wildlife_det.weights.building import build_detector, build_loss, named_components
 from wildlife_det.weights.storage import OWN_COMPONENTS
 

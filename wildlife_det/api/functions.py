@@ -18,6 +18,7 @@ from wildlife_det.options import COMMANDS, TrainOptions
 
 if TYPE_CHECKING:
     from wildlife_det.data.datamodule import WildlifeDataModule
+    from wildlife_det.evaluation.evaluate import Scores
     from wildlife_det.training.module import DetectionModule
     from wildlife_det.training.run import Run
 
@@ -29,7 +30,7 @@ def train(*overrides: str, config_dir: ConfigDir = None, **options: Any) -> "Run
     return _run("train", overrides, config_dir, options)
 
 
-def evaluate(*overrides: str, config_dir: ConfigDir = None, **options: Any) -> dict[str, Any]:
+def evaluate(*overrides: str, config_dir: ConfigDir = None, **options: Any) -> "Scores":
     """Score weights or a file of predictions. The result is a dict of metrics that also has the errors and plots."""
     return _run("evaluate", overrides, config_dir, options)
 

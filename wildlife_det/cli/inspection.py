@@ -6,9 +6,9 @@ from pathlib import Path
 
 import hydra
 
-from wildlife_det.config.composition import compose_config, own_hydra, search_path
-from wildlife_det.config.groups import CONFIG_FOLDER
+from wildlife_det.config.composition import compose_config, search_path
 from wildlife_det.config.overrides import protect
+from wildlife_det.options.presets import CONFIG_FOLDER, own_hydra
 
 
 def inspect_config(command: str, overrides: Sequence[str], config_dir: str | Path | None, flags: Sequence[str]) -> None:

@@ -10,18 +10,17 @@ from typing import Any, cast
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from wildlife_det.config.groups import CONFIG_FOLDER, components_named_in, open_config_dir
+from wildlife_det.config.groups import components_named_in, open_config_dir
 from wildlife_det.config.inheritance import inherit
 from wildlife_det.config.overrides import literal, protect, typed_keys
 from wildlife_det.core.errors import UserError
 from wildlife_det.options import COMMANDS, CommandOptions
+from wildlife_det.options.presets import CONFIG_FOLDER, own_hydra
 
 
 def _demo_scenes() -> str:
@@ -92,24 +91,6 @@ def dotted_items(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
         yield f"{prefix}{key}", value
         if isinstance(value, dict):
             yield from dotted_items(value, f"{prefix}{key}.")
-
-
-@contextmanager
-def own_hydra() -> Iterator[None]:
-    """Set aside the Hydra of a calling program that uses it too, and the sweepers and launchers of Hydra's plugins.
-
-    Those have the same names as ours in ``conf/hydra``, and Hydra would try to merge the two.
-    """
-    Plugins.instance()  # finds the plugins, which then store their configs
-    outer, store = GlobalHydra.instance().hydra, ConfigStore.instance().repo["hydra"]
-    groups = {group: store[group] for group in ("sweeper", "launcher")}
-    GlobalHydra.instance().clear()
-    store.update({group: {"basic.yaml": configs["basic.yaml"]} for group, configs in groups.items()})
-    try:
-        yield
-    finally:
-        GlobalHydra.instance().hydra = outer
-        store.update(groups)
 
 
 @contextmanager

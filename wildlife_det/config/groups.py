@@ -5,9 +5,7 @@ import sys
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
-
-_PACKAGE = Path(__file__).parents[1]
-CONFIG_FOLDER = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+from wildlife_det.options.presets import CONFIG_FOLDER
 
 
 def open_config_dir(config_dir: str | Path) -> Path:

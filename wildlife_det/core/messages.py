@@ -18,9 +18,9 @@ class _Printer(logging.Handler):
 
 
 def show_messages() -> None:
-    """Print messages of level INFO and above, unless the caller has given the package's logger a handler."""
+    """Print messages from INFO up, unless the caller has given the package's logger a level or a handler."""
     logger = logging.getLogger("wildlife_det")
     if not logger.handlers:
         logger.addHandler(_Printer())
-        logger.setLevel(logging.INFO)
+        logger.setLevel(logger.level or logging.INFO)
         logger.propagate = False

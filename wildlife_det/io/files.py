@@ -6,8 +6,6 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,49 +36,6 @@ def walk_files(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
 
 def _refuse_unlistable(error: OSError) -> None:
     raise UserError(f"Cannot list the folder {error.filename}: {error.strerror}. Check its name and permissions.")
-
-
-def claim_output(output: str | Path | None, command: str, *, outside: Path | None = None) -> Path:
-    """Make the folder for a command's results. Call it once the inputs have been checked.
-
-    Args:
-        output: The user's ``output=``; None makes a new folder under ``outputs``.
-        command: Names the new folder.
-        outside: A data folder that must not be written into.
-    """
-    folder = Path("outputs") if output is None else Path(output).expanduser()
-    if outside is not None and folder.resolve().is_relative_to(outside.resolve()):
-        raise UserError(
-            f"{folder} lies in the data folder, which is never written to. Give output= a folder outside it."
-        )
-    try:
-        if output is None:
-            folder = _new_folder(folder / f"{command}-{datetime.now():%Y%m%d-%H%M%S}")
-        check_output_is_free(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / OUTPUT_MARKER).touch()
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}. Give output= another folder.") from error
-    return folder
-
-
-def check_output_is_free(output: Path) -> None:
-    """Refuse an ``output=`` that holds anything but hidden files."""
-    folder = output.expanduser()
-    if folder.is_file() or any(entry.name[0] != "." for entry in folder.glob("*")):
-        raise UserError(f"output={output} is not empty, and results are never overwritten. Name a new folder.")
-
-
-def _new_folder(wanted: Path) -> Path:
-    wanted.parent.mkdir(parents=True, exist_ok=True)
-    for number in count(1):
-        folder = wanted if number == 1 else wanted.with_name(f"{wanted.name}-{number}")
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
 
 
 def patiently(action: Callable[[], Result]) -> Result:

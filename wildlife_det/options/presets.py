@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
 from omegaconf import OmegaConf
 
 from wildlife_det.core.errors import check_choice
@@ -25,10 +27,17 @@ def read_preset(group: str, name: str, **context: Any) -> dict[str, Any]:
 
 @contextmanager
 def own_hydra() -> Iterator[None]:
-    """Set aside the Hydra of a calling program that uses it too."""
-    outer = GlobalHydra.instance().hydra
+    """Set aside the Hydra of a calling program that uses it too, and the sweepers and launchers of Hydra's plugins.
+
+    Those have the same names as ours in ``conf/hydra``, and Hydra would try to merge the two.
+    """
+    Plugins.instance()  # finds the plugins, which then store their configs
+    outer, store = GlobalHydra.instance().hydra, ConfigStore.instance().repo["hydra"]
+    groups = {group: store[group] for group in ("sweeper", "launcher")}
     GlobalHydra.instance().clear()
+    store.update({group: {"basic.yaml": configs["basic.yaml"]} for group, configs in groups.items()})
     try:
         yield
     finally:
         GlobalHydra.instance().hydra = outer
+        store.update(groups)

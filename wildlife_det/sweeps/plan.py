@@ -12,10 +12,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
-from wildlife_det.config.composition import compose_config, explained_errors, own_hydra
-from wildlife_det.config.groups import CONFIG_FOLDER
+from wildlife_det.config.composition import compose_config, explained_errors
 from wildlife_det.config.overrides import protect, typed_keys
 from wildlife_det.core.errors import UserError, check_number, require
+from wildlife_det.options.presets import CONFIG_FOLDER, own_hydra
 
 MAX_JOBS = 1000
 _EXTRA = '".[sweeps]"'
