@@ -27,11 +27,17 @@ def test_own_parts_train_and_their_weights_load_again(cli, monkeypatch, request)
         sys.path[:] = path_before
         sys.modules.pop("my_parts", None)
 
-    profile, train, predict = (shlex.split(line) for line in re.findall(r"^wildlife-det (.*)", PAGE, re.MULTILINE))
-    for command in (profile, [*train, *QUICK], predict):
+    profile, train, predict, foggy = map(shlex.split, re.findall(r"^wildlife-det (.*)", PAGE, re.MULTILINE))
+    for command in (
+        profile,
+        [*train, *QUICK],
+        predict,
+        [*foggy, *QUICK, "model/backbone=csp_darknet", "model.width=0.125"],
+    ):
         cli(*command)
         forget_the_folder()
     assert len(Path("my-results/counts.csv").read_text().splitlines()) == 1 + 12
+    assert "lr-AdamW/pg1" in Path("foggy-run/table/version_0/metrics.csv").read_text()
 
     cli("evaluate", "--config-dir", "my-parts", "weights=my-run", "data.root=my-animals", "plots=false", "output=again")
     assert json.loads(Path("again/metrics.json").read_text()) == json.loads(Path("my-run/metrics.json").read_text())

@@ -15,23 +15,14 @@ from lightning.pytorch.loggers import CSVLogger
 from safetensors.torch import load_file
 from torch.utils.data import DataLoader
 
-from wildlife_det import Predictor, UserError, evaluate
-from wildlife_det.config.composition import load_options
-from wildlife_det.data.datamodule import WildlifeDataModule
+from wildlife_det import DetectionModule, MovingAverage, Predictor, UserError, WildlifeDataModule, build, evaluate
 from wildlife_det.labels.demo import write_scenes
 from wildlife_det.models.backbones.csp_darknet import CSPDarknet
 from wildlife_det.models.layers.blocks import C3
 from wildlife_det.models.layers.convolution import Conv
-from wildlife_det.training.assembly import build_parts
-from wildlife_det.training.averaging import MovingAverage
-from wildlife_det.training.module import DetectionModule
 
 pytestmark = [pytest.mark.usefixtures("cli"), pytest.mark.filterwarnings("ignore::UserWarning")]
 RELEASED = Path(__file__).parents[1] / "released" / "format_1"
-
-
-def parts(*overrides):
-    return build_parts(load_options("train", overrides))
 
 
 def quiet(**options):
@@ -44,8 +35,24 @@ def learnt(trained):
     return DetectionModule.load_from_checkpoint(trained.folder / "last.ckpt")
 
 
+def test_the_code_of_the_manual_runs():
+    page = (Path(__file__).parents[2] / "docs" / "lightning.md").read_text(encoding="utf-8")
+    code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)).replace("image_size=416", "image_size=64")
+    write_scenes(Path("my-animals"), train=4, val=2)
+    names = {}
+    exec(code.replace("max_epochs=20", "max_epochs=1, limit_train_batches=1"), names)
+    assert Predictor("best.safetensors").info.model["name"] == "yolov5s_se"
+    assert next(iter(names["loader"]))[0].shape == (8, 64, 64, 3)
+
+
+def test_a_module_takes_the_network_of_its_starting_weights(trained):
+    module = DetectionModule(["seal"], weights=trained.folder, image_size=64)
+    stem = "backbone.stem.0.weight"
+    assert torch.equal(module.detector.state_dict()[stem], load_file(trained.weights)[stem])
+
+
 def test_fit_test_and_save_with_lightnings_defaults(quick, scenes):
-    module, data = parts(*quick)
+    module, data = build(*quick)
     trainer = Trainer(max_epochs=2, logger=CSVLogger("logs"))
     trainer.fit(module, datamodule=data)
     (tested,) = trainer.test(module, datamodule=data)
@@ -117,7 +124,7 @@ def test_the_validation_loss_knows_where_the_animals_are(learnt, scenes, tile_si
 
 def test_resuming_from_a_checkpoint_ends_as_an_unbroken_fit_does(quick):
     def fit(**options):
-        module, data = parts(*quick, "model/head=anchor")
+        module, data = build(*quick, "model/head=anchor")
         every = ModelCheckpoint("saved", "{epoch}", auto_insert_metric_name=False, save_top_k=-1)
         trainer = quiet(max_epochs=3, callbacks=[MovingAverage(), every])
         trainer.fit(module, datamodule=data, **options)
@@ -143,7 +150,7 @@ def test_resuming_from_a_checkpoint_ends_as_an_unbroken_fit_does(quick):
     ],
 )
 def test_lightnings_limits(quick, options, steps):
-    module, data = parts(*quick)
+    module, data = build(*quick)
     trainer = quiet(**options)
     trainer.fit(module, datamodule=data)
     assert trainer.global_step == steps

@@ -1,13 +1,19 @@
 """The real W&B client, with a server of the test's own in place of W&B's."""
 
+import gzip
 import json
+import os
 import struct
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
+from lightning import Callback
 
 from wildlife_det import UserError, load_runs
 from wildlife_det.labels.demo import write_scenes
@@ -31,6 +37,7 @@ def server(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            request = gzip.decompress(request) if self.headers.get("Content-Encoding") == "gzip" else request
             server.requests.append(request)
             body = json.dumps({"data": server.answer(json.loads(request))} if server.answer else {}).encode()
             self.send_response(200 if server.answer else 401)
@@ -132,21 +139,21 @@ def test_a_sweep_logs_a_run_per_job_in_one_group_and_sends_nothing_without_an_ac
 def project_of(run_logs):
     """Answers the client's queries as a project would that these runs were uploaded to, beside a stranger."""
 
-    def node(name, group, config, figures):
+    def node(name, group, config, metrics):
         wrapped = {key: {"value": value} for key, value in config.items()}
         facts = {"id": name, "name": name, "displayName": name, "group": group, "state": "finished", "projectId": "1"}
-        texts = {"config": json.dumps(wrapped), "summaryMetrics": json.dumps(figures), "systemMetrics": "{}"}
+        texts = {"config": json.dumps(wrapped), "summaryMetrics": json.dumps(metrics), "systemMetrics": "{}"}
         return {"node": facts | texts | {"sweepName": None, "tags": []}, "cursor": name}
 
     starts = [(log["run"][0], summary(log)) for log in run_logs]
-    edges = [node(run.run_id, run.run_group, values(run.config.update), figures) for run, figures in starts]
+    edges = [node(run.run_id, run.run_group, values(run.config.update), metrics) for run, metrics in starts]
     edges.append(node("stranger", None, {"rate": 1}, {}))
     runs = {"edges": edges, "pageInfo": {"endCursor": None, "hasNextPage": False}}
     viewer = {"id": "1", "entity": "team", "username": "team", "flags": "{}", "teams": {"edges": []}}
     return lambda request: {"viewer": viewer, "project": {"runCount": len(edges), "readOnly": False, "runs": runs}}
 
 
-def test_a_resumed_job_goes_on_in_the_same_run(cli, train, monkeypatch):
+def test_a_resumed_job_continues_in_the_same_run(cli, train, monkeypatch):
     record_epoch = Recorder.on_train_epoch_end
 
     def interrupt(*arguments):
@@ -161,6 +168,69 @@ def test_a_resumed_job_goes_on_in_the_same_run(cli, train, monkeypatch):
     assert before["run"][0].run_id == after["run"][0].run_id
     assert [log["exit"][0].exit_code for log in (before, after)] == [255, 0]
     assert [record.step.num for log in (before, after) for record in log["history"]] == [1, 2, 3]
+
+
+class Extra(Callback):
+    def on_train_batch_end(self, trainer, module, *_):
+        trainer.logger.experiment.log({"direct": 1})
+
+    def on_train_epoch_end(self, trainer, module):
+        module.log("extra", trainer.current_epoch + 0.5)
+        trainer.logger.log_metrics({"handed": 3})
+        trainer.logger.log_table("notes", columns=["note"], data=[["seen"]])
+
+
+def test_an_extended_run_keeps_every_epoch_and_what_a_callback_logs(cli, train, monkeypatch):
+    monkeypatch.setitem(sys.modules, "own_callbacks", sys.modules[__name__])
+    cli(*train, "trainer.max_epochs=1", "+callbacks.extra._target_=own_callbacks.Extra", "output=run")
+    cli("train", "resume=run", "trainer.max_epochs=2", "allow=[own_callbacks.Extra]")
+    records = [record for log in logs("run") for record in log["history"]]
+    assert [record.step.num for record in records] == list(range(1, 7))
+    epochs = [row for record in records if "map" in (row := values(record.item))]
+    assert [(row["epoch"], row["extra"], "notes.path" in row) for row in epochs] == [(1, 0.5, True), (2, 1.5, True)]
+    assert [row["handed"] for row in epochs] == pd.read_csv("run/history.csv")["handed"].tolist() == [3, 3]
+
+
+def test_wandb_agent_runs_the_example_sweep(train, server, monkeypatch, tmp_path):
+    sweep = (Path(__file__).parents[2] / "experiments" / "wandb_sweep.yaml").read_text()
+    chosen = {name: each.get("value", 0.01) for name, each in yaml.safe_load(sweep)["parameters"].items()}
+    chosen |= dict(option.split("=", 1) for option in train[1:-1]) | {"trainer.max_epochs": 1}
+    arguments = {name: {"value": value} for name, value in chosen.items()}
+    commands = [{"type": "run", "run_id": "agentrun", "program": "wildlife_det", "args": arguments}]
+    project = {"id": "1", "name": "herds", "entity": {"id": "1", "name": "team"}}
+    started = []
+
+    def answer(request):
+        query = request.get("query", "")
+        if "agentHeartbeat" in query:
+            return {"agentHeartbeat": {"commands": json.dumps([commands.pop()] if commands else [])}}
+        if "upsertBucket" in query:
+            started.append(request["variables"])
+        return {
+            "viewer": {"id": "1", "entity": "team", "username": "team", "flags": "{}", "teams": {"edges": []}},
+            "project": {"artifact": None, "sweep": {"config": sweep, "runs": {"edges": []}}},
+            "createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []},
+            "createArtifact": {"artifact": {"id": "1", "state": "COMMITTED", "artifactSequence": {}}},
+            "createAgent": {"agent": {"id": "1"}},
+            "upsertBucket": {"bucket": {"id": "1", "name": "agentrun", "project": project}},
+        }
+
+    server.answer = answer
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    agent = [sys.executable, "-m", "wandb", "agent", "--count", "1", "team/herds/mysweep"]
+    ended = subprocess.run(agent, cwd=tmp_path, capture_output=True, text=True, timeout=240)
+    (path,) = tmp_path.glob("outputs/train-*/run.json")
+    record = json.loads(path.read_text())
+    assert record["status"] == "finished", ended.stdout + ended.stderr
+    noted = [record[f"wandb_{key}"] for key in ("id", "entity", "project", "sweep")]
+    assert noted == [started[0][key] for key in ("name", "entity", "project", "sweep")]
+    assert noted == ["agentrun", "team", "herds", "mysweep"]
+    assert yaml.safe_load(path.with_name("config.yaml").read_text())["optimizer"]["lr"] == 0.01
+    sent = [json.loads(request).get("files") or {} for request in server.requests]
+    assert any(
+        "map" in json.loads(row) for each in sent for row in each.get("wandb-history.jsonl", {}).get("content", [])
+    )
 
 
 def test_a_server_that_refuses_the_run_leaves_it_offline(cli, train, server, monkeypatch):

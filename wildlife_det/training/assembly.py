@@ -24,6 +24,7 @@ from wildlife_det.training.hardware import loader_workers, resolve_trainer
 from wildlife_det.training.module import DetectionModule
 from wildlife_det.training.optimisation import call_with
 from wildlife_det.training.recorder import Recorder
+from wildlife_det.training.wandb_logging import EpochLogger
 from wildlife_det.weights.finding import find_weights
 
 # What early stopping or a scheduler may watch, besides a term of the loss and what a user's own callback logs.
@@ -86,6 +87,8 @@ def build_trainer(options: TrainOptions, folder: Path, tracker: Logger | None) -
         _check_monitor("callbacks.early_stopping", options.callbacks.get("early_stopping") or {})
         _check_monitor("scheduler", options.scheduler)
     recorder = Recorder(folder, options.seed)
+    if isinstance(tracker, EpochLogger):
+        tracker.history = recorder.history_logger
     fixed = {
         "callbacks": [*callbacks, recorder],
         "logger": [each for each in (tracker, recorder.history_logger) if each is not None],
@@ -95,7 +98,7 @@ def build_trainer(options: TrainOptions, folder: Path, tracker: Logger | None) -
     }
     if taken := fixed.keys() & options.trainer.others.keys():
         raise UserError(f"trainer.{min(taken)} is set by wildlife-det itself. Leave it out.")
-    arguments = {"enable_model_summary": False, "num_sanity_val_steps": 0, "log_every_n_steps": 10}
+    arguments = {"enable_model_summary": False, "num_sanity_val_steps": 0, "log_every_n_steps": 1}
     arguments |= resolve_trainer(options.trainer) | fixed
     arguments["plugins"].append(WholeCheckpoints())  # type: ignore[attr-defined]
     with quiet_lightning():

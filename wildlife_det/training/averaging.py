@@ -10,6 +10,7 @@ from lightning.pytorch.callbacks import WeightAveraging
 from torch import Tensor
 
 from wildlife_det.core.errors import check_number
+from wildlife_det.models.devices import memory_format
 
 _STEPS_PER_UPDATE = 4
 
@@ -29,6 +30,8 @@ class MovingAverage(WeightAveraging):
         # After fit the module holds the average. A kept copy would displace the weights of a checkpoint under test.
         self._average_model = None
         super().setup(trainer, pl_module, stage)
+        if self._average_model is not None:
+            self._average_model.to(memory_format=memory_format(self._device))
 
     def on_load_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         if self._average_model is not None:  # otherwise the checkpoint's own weights are the average

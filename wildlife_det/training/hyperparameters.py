@@ -1,6 +1,6 @@
 """The arguments of a ``DetectionModule`` as the plain data that its checkpoints hold."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from wildlife_det import __version__
@@ -10,10 +10,15 @@ from wildlife_det.data.datamodule import WildlifeDataModule
 from wildlife_det.options import TrainOptions
 from wildlife_det.options.presets import read_preset
 from wildlife_det.training.checkpoints import MODULE_OPTIONS
+from wildlife_det.weights.finding import find_weights
+from wildlife_det.weights.storage import read_weights
 
 
-def settle_hyperparameters(given: dict[str, Any]) -> dict[str, Any]:
+def settle_hyperparameters(given: dict[str, Any], allow: Collection[str]) -> dict[str, Any]:
     """Read the configs that are given by name, put parts in their places in the model, and check the options."""
+    if given["model"] is None:
+        weights = given["weights"]
+        given["model"] = "compact" if weights is None else read_weights(find_weights(weights), allow=allow)[1].model
     for group in ("model", "optimizer", "scheduler"):
         if isinstance(given[group], str):
             given[group] = read_preset(group, given[group], image_size=given["image_size"])

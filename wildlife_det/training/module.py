@@ -40,7 +40,7 @@ class DetectionModule(LightningModule):
 
     Args:
         class_names: The classes to detect, in the order of the training labels.
-        model: The name of a built-in ``model`` config, or such a config.
+        model: A ``model`` config, or the name of a built-in one. By default that of ``weights``, or ``compact``.
         backbone: A part in place of the model's own. So are ``neck``, ``head`` and ``loss``.
         tile_size: With ``auto``, that of the data module that it is trained on.
         optimizer: The name of a built-in config, or a part. So is ``scheduler``, which may also be None.
@@ -59,7 +59,7 @@ class DetectionModule(LightningModule):
         self,
         class_names: Sequence[str],
         *,
-        model: str | Mapping[str, Any] = "compact",
+        model: str | Mapping[str, Any] | None = None,
         backbone: Part | None = None,
         neck: Part | None = None,
         head: Part | None = None,
@@ -79,7 +79,7 @@ class DetectionModule(LightningModule):
     ) -> None:
         super().__init__()
         given = {name: value for name, value in locals().items() if name not in _UNSAVED}
-        self.save_hyperparameters(settle_hyperparameters(as_config(given)))
+        self.save_hyperparameters(settle_hyperparameters(as_config(given), allow))
         self.detector = starting_detector(self.hparams, allow=allow, initialise=initialise)
         self.detector.to(memory_format=memory_format(self.device))  # type: ignore[call-overload]
         self.loss = build_loss(self.hparams["model"])

@@ -25,7 +25,7 @@ class Progress(Callback):
             desc="Training",
             total=steps * max(trainer.max_epochs or 0, 0),
             initial=steps * trainer.current_epoch,
-            bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left",
+            bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left",
             smoothing=0,
             leave=False,
             disable=None if trainer.is_global_zero else True,
