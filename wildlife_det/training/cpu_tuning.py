@@ -29,12 +29,13 @@ class CpuTuning(Callback):
         if pl_module.device.type == "cpu" and self.fast_depthwise:
             speed_up_depthwise(pl_module)
 
-    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         for layer in pl_module.modules():
             if type(layer) is _DepthwiseConv:
                 layer.__class__ = nn.Conv2d  # type: ignore[assignment]
 
-    on_exception = on_fit_end
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        self.on_fit_end(trainer, pl_module)
 
 
 def keep_freed_memory() -> None:
