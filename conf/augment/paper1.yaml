@@ -1,4 +1,4 @@
-# Paper 1 gives the HSV figures and names the rest without figures.
+# Paper 1 gives the HSV values, and names the other steps without any.
 defaults:
   - none
   - _self_

@@ -1,4 +1,4 @@
-# Paper 2 names Mosaic, crop and scale, without figures.
+# Paper 2 names Mosaic, crop and scale, without values.
 defaults:
   - none
   - _self_

@@ -54,7 +54,14 @@ def test_the_tasks_of_srun_are_one_run(slurm, monkeypatch, variables, rank):
     assert isinstance(resolve_trainer(TrainerOptions(accelerator="cpu", devices=2))["plugins"][0], SLURMEnvironment)
     assert is_main_process() == (rank == 0)
     with pytest.raises(UserError, match="Make them equal"):
-        resolve_trainer(TrainerOptions(accelerator="cpu"))
+        resolve_trainer(TrainerOptions(accelerator="cpu", devices=3))
+
+
+def test_one_device_trains_in_a_slurm_shell_whose_session_cannot_be_seen(slurm, monkeypatch):
+    slurm(STEP_ID=0, STEP_NUM_TASKS=2, JOB_NAME="bash", PTY_PORT=1)
+    monkeypatch.setattr(os, "getsid", lambda _: 0, raising=False)
+    assert isinstance(resolve_trainer(TrainerOptions(accelerator="cpu"))["plugins"][0], LightningEnvironment)
+    assert is_main_process()
 
 
 @pytest.mark.parametrize(

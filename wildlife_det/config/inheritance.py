@@ -42,7 +42,12 @@ def _from_run(config: dict[str, Any], given: Sequence[str], option: str) -> dict
     from wildlife_det.training.checkpoints import RUN_COMPONENTS  # loads torch
 
     folder, changeable = Path(config[option]).expanduser(), (*_CHANGEABLE[option], *_MOVABLE)
-    saved = read_run(folder)[0] | {"resume": None, "repeat": None, "output": None, "allow": config["allow"]}
+    saved: dict[str, Any] = read_run(folder)[0] | {
+        "resume": None,
+        "repeat": None,
+        "output": None,
+        "allow": config["allow"],
+    }
     saved.pop("sweep", None)
     built = [value for name, value in saved.items() if isinstance(value, dict) and name != "data"]
     check_components(built, RUN_COMPONENTS | set(config["allow"]), folder)

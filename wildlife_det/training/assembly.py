@@ -63,7 +63,8 @@ def build_parts(options: TrainOptions, *, initialise: bool = True) -> tuple[Dete
         torch.default_generator.manual_seed(options.seed)
         module = DetectionModule(
             data.class_names,
-            **{name: getattr(options, name) for name in MODULE_OPTIONS} | {"tile_size": data.tile_size},
+            **{name: getattr(options, name) for name in MODULE_OPTIONS if name != "tile_size"},
+            tile_size=data.tile_size,
             allow=options.allow,
             provenance={"seed": options.seed, "data_fingerprint": data_record(labelled)["fingerprint"]},
             initialise=initialise,
@@ -98,9 +99,9 @@ def build_trainer(options: TrainOptions, folder: Path, tracker: Logger | None) -
     }
     if taken := fixed.keys() & options.trainer.others.keys():
         raise UserError(f"trainer.{min(taken)} is set by wildlife-det itself. Leave it out.")
-    arguments = {"enable_model_summary": False, "num_sanity_val_steps": 0, "log_every_n_steps": 1}
+    arguments: dict[str, Any] = {"enable_model_summary": False, "num_sanity_val_steps": 0, "log_every_n_steps": 1}
     arguments |= resolve_trainer(options.trainer) | fixed
-    arguments["plugins"].append(WholeCheckpoints())  # type: ignore[attr-defined]
+    arguments["plugins"].append(WholeCheckpoints())
     with quiet_lightning():
         return call_with("trainer", Trainer, **arguments)
 

@@ -17,10 +17,11 @@ from wildlife_det.training.processes import cluster_environment, launched_proces
 def resolve_trainer(trainer: TrainerOptions) -> dict[str, Any]:
     """The ``trainer`` options as Lightning's arguments, with every ``auto`` settled."""
     accelerator, devices = _choose_devices(trainer)
-    options = trainer.to_dict() | {"accelerator": accelerator, "devices": devices, "plugins": [cluster_environment()]}
+    processes = _count(devices) * trainer.num_nodes
+    launched, options = launched_processes(processes), trainer.to_dict()
+    options.update(accelerator=accelerator, devices=devices, plugins=[cluster_environment(processes)])
     if trainer.precision == "auto":
         options["precision"] = _best_precision(accelerator)
-    processes, launched = _count(devices) * trainer.num_nodes, launched_processes()
     if (launched > 1 or trainer.num_nodes > 1) and processes != launched:
         raise UserError(
             f"trainer.devices times trainer.num_nodes is {processes}, but torchrun or srun started"

@@ -81,7 +81,7 @@ class DetectionModule(LightningModule):
         given = {name: value for name, value in locals().items() if name not in _UNSAVED}
         self.save_hyperparameters(settle_hyperparameters(as_config(given), allow))
         self.detector = starting_detector(self.hparams, allow=allow, initialise=initialise)
-        self.detector.to(memory_format=memory_format(self.device))  # type: ignore[call-overload]
+        self.detector.to(memory_format=memory_format(self.device))
         self.loss = build_loss(self.hparams["model"])
         self.metrics: dict[str, Any] = {}
         self.validated_epoch = -1
@@ -96,9 +96,10 @@ class DetectionModule(LightningModule):
     def load_from_checkpoint(  # type: ignore[override]
         cls, checkpoint_path: str | Path, map_location: Any = None, *, allow: Collection[str] = (), **changes: Any
     ) -> Self:
-        """Open a checkpoint without using the network. ``allow`` names your own components that it may build."""
+        """Open a checkpoint without downloading anything. ``allow`` names your own components that it may build."""
         path = Path(checkpoint_path).expanduser().resolve()
-        arguments = read_hyperparameters(path, allow) | changes | {"initialise": False, "weights_only": True}
+        arguments = read_hyperparameters(path, allow) | changes
+        arguments.update(initialise=False, weights_only=True)
         return super().load_from_checkpoint(path, map_location, **arguments)
 
     @property
@@ -119,7 +120,7 @@ class DetectionModule(LightningModule):
         return self.detector.decode(self.detector(images))
 
     def setup(self, stage: str) -> None:
-        self.detector.to(memory_format=memory_format(self.trainer.strategy.root_device))  # type: ignore[call-overload]
+        self.detector.to(memory_format=memory_format(self.trainer.strategy.root_device))
         data = getattr(self.trainer, "datamodule", None)
         if stage == "fit" and isinstance(data, WildlifeDataModule):
             if self.hparams["tile_size"] == "auto":

@@ -108,7 +108,8 @@ def run_training(options: TrainOptions) -> Run:
 
 def _final_config(options: TrainOptions, module: DetectionModule) -> dict[str, Any]:
     """The options, with the tile size and anchors that were chosen and the data's full path."""
-    config = options.to_dict() | {"tile_size": module.info.tile_size, "model": module.info.model}
+    config = options.to_dict()
+    config.update(tile_size=module.info.tile_size, model=module.info.model)
     if options.data.root is not None:
         config["data"]["root"] = str(Path(options.data.root).expanduser().resolve())
     return config

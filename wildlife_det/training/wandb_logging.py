@@ -61,7 +61,7 @@ class EpochLogger(WandbLogger):
 
     def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         """Pictures and tables join the epoch's row. Numbers reach it through the history."""
-        self.history.log_metrics(metrics, step)
+        self.history.log_metrics(dict(metrics), step)
         if media := {name: value for name, value in metrics.items() if not isinstance(value, Real)}:
             self.experiment.log(media, commit=False)
 
