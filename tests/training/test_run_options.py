@@ -84,7 +84,7 @@ def test_tensorboard_and_one_cycle_in_a_run_that_is_made_longer(cli, quick):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     train(*quick, "logger=tensorboard", "scheduler=one_cycle", "trainer.max_epochs=1", "output=run")
     history = train("resume=run", "trainer.max_epochs=3").history
-    assert history["lr"][1] > 0.0003 > history["lr"][2]
+    assert history["lr"][1] == pytest.approx(0.0004, rel=0.01)  # step 4 of a cycle of 6, which peaks at 0.003
     logged = events.EventAccumulator("run/tensorboard").Reload().Scalars("loss_box")
     assert [each.value for each in logged] == pytest.approx(history["loss_box"].tolist())
 
