@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from tqdm import tqdm
@@ -14,6 +15,7 @@ from wildlife_det.evaluation.matching import Scored
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.io.names import class_key
 from wildlife_det.labels.samples import Sample
+from wildlife_det.results.classes import non_animal_kind
 
 
 def detect_batch(predictor: Predictor, batch: Mapping[int, Photo | None]) -> dict[int, Detections]:
@@ -31,7 +33,7 @@ def pair_up(samples: Sequence[Sample], found: Mapping[int, Detections]) -> list[
 
 def detect_samples(predictor: Predictor, samples: Sequence[Sample]) -> list[Scored]:
     """Run a detector over a split, in the batches that validation uses."""
-    photos = ScoredPhotos(samples, image_size=predictor.info.image_size, tile_size=predictor.info.tile_size)
+    photos = ScoredPhotos(samples, image_size=predictor.decoded_size, tile_size=predictor.info.tile_size)
     indices = range(len(samples))
     found: dict[int, Detections] = {}
     for start in tqdm(indices[:: photos.batch_size], desc="Scoring", unit="batch", leave=False, disable=None):
@@ -39,13 +41,27 @@ def detect_samples(predictor: Predictor, samples: Sequence[Sample]) -> list[Scor
     return pair_up(samples, found)
 
 
+def without_non_animals(images: Sequence[Scored], labelled: Sequence[str]) -> list[Scored]:
+    """Leave out the detector's people and vehicles, and those classes, unless the labels have one of that kind."""
+    kinds, names = {None, *map(non_animal_kind, labelled)}, images[0].found.class_names
+    is_kept = np.array([non_animal_kind(name) in kinds for name in names], dtype=bool)
+    kept_names, numbers = tuple(compress(names, is_kept)), np.cumsum(is_kept) - 1
+    kept = [image.found[is_kept[image.found.labels]] for image in images]
+    return [
+        Scored(image.sample, replace(found, labels=numbers[found.labels], class_names=kept_names))
+        for image, found in zip(images, kept, strict=True)
+    ]
+
+
 def align_classes(
     images: Sequence[Scored], labelled: Sequence[str], *, any_class: bool = False
 ) -> tuple[list[Scored], tuple[str, ...]]:
     """Number the detector's classes as the labels do, matching by name. Its other classes come after theirs.
 
-    With ``any_class``, every class on both sides becomes ``animal``.
+    With ``any_class``, every class on both sides becomes ``animal``. People and vehicles are not scored, unless the
+    labels have a class of that kind.
     """
+    images = without_non_animals(images, labelled)
     if any_class:
         merged = [
             Scored(

@@ -17,6 +17,7 @@ from wildlife_det.core.video_frame import TrackedFrame
 from wildlife_det.io.sources import is_video
 from wildlife_det.jobs.folder import Job
 from wildlife_det.results import layout, megadetector, tables
+from wildlife_det.results.classes import is_animal
 
 _CHECKPOINT_EVERY_S = 1.0
 
@@ -98,7 +99,7 @@ class Results:
         self._write(layout.DETECTIONS, tables.format_photo(name, animals, has_video=self._has_video))
         self._write(layout.WEAK_DETECTIONS, tables.format_photo(name, found[~counted], has_video=False))
         self._add_entry([megadetector.format_photo(name, animals, width, height)])
-        self._add_counts(name, list(animals.counts().values()), len(animals))
+        self._add_counts(name, list(animals.counts().values()), int(is_animal(animals).sum()))
         return animals
 
     def add_failure(self, name: str, reason: str) -> None:
@@ -126,7 +127,7 @@ class Results:
         for frame in frames():
             self.add_frame(name, frame)
             species.update(zip(frame.tracks.tolist(), frame.detections.labels.tolist(), strict=True))
-            most = max(most, len(frame.tracks))
+            most = max(most, int(is_animal(frame.detections).sum()))
         counts = np.bincount(list(species.values()), minlength=len(self.settings.class_names))
         self._add_counts(name, counts.tolist(), most, note)
 
@@ -154,7 +155,13 @@ class Results:
         self._files[layout.MEGADETECTOR].writelines(piece.encode() for piece in pieces)
 
     def _add_counts(self, name: str, counts: list[int], most_in_frame: int, note: str | None = None) -> None:
-        row = tables.format_counts(name, counts, most_in_frame, note=note, has_video=self._has_video)
+        row = tables.format_counts(
+            name,
+            dict(zip(self.settings.class_names, counts, strict=True)),
+            most_in_frame,
+            note=note,
+            has_video=self._has_video,
+        )
         self._write(layout.COUNTS, row)
         self.tally.done += 1
         self.tally.animals = [before + now for before, now in zip(self.tally.animals, counts, strict=True)]

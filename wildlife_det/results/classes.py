@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
+import numpy as np
+
+from wildlife_det.core.detections import Detections
 from wildlife_det.io.names import class_key, clean_name, fold
 
 _NON_ANIMALS = {
@@ -23,9 +27,15 @@ def common_name(label: str) -> str:
     return "animal" if _words(name) == _UNIDENTIFIED or not name else name
 
 
+@cache
 def non_animal_kind(label: str) -> str | None:
     """``person``, ``vehicle`` or ``blank`` for a class of that kind, and None for an animal."""
     return _KINDS.get(_words(common_name(label)))
+
+
+def is_animal(found: Detections) -> np.ndarray:
+    """Whether each detection is of an animal, and not of a person or a vehicle."""
+    return np.array([non_animal_kind(name) is None for name in found.class_names], dtype=bool)[found.labels]
 
 
 def number_classes(declared: Iterable[str], used: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:

@@ -11,9 +11,11 @@ from wildlife_det.core.boxes import box_sizes
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.video_frame import TrackedFrame
 from wildlife_det.io.numbers import parse_number
+from wildlife_det.results.classes import non_animal_kind
 from wildlife_det.results.listing import Listing, Row, corners
 
 CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
+_CATEGORIES = {"animal": "1", "person": "2", "vehicle": "3"}
 END = b"\n]}\n"
 
 
@@ -64,9 +66,10 @@ def _failure(image: dict[str, Any]) -> object:
 def format_start(detector: str, class_names: Sequence[str], threshold: float) -> bytes:
     """The file up to its first entry. Entries follow with commas between them, and then ``END``."""
     thresholds = dict.fromkeys(("typical_detection_threshold", "conservative_detection_threshold"), threshold)
+    kinds = {"animal", *map(non_animal_kind, class_names)}
     start = {
         "info": {"format_version": "1.6", "detector": detector, "detector_metadata": thresholds},
-        "detection_categories": {"1": "animal"},
+        "detection_categories": {number: kind for kind, number in _CATEGORIES.items() if kind in kinds},
         "classification_categories": {str(label): name for label, name in enumerate(class_names)},
     }
     return f'{json.dumps(start)[:-1]}, "images": ['.encode()
@@ -106,4 +109,7 @@ def _detections(found: Detections, width: int, height: int) -> Iterator[dict[str
     boxes = (np.hstack([found.boxes[:, :2], box_sizes(found.boxes)]) / [width, height, width, height]).round(6)
     for label, exact, box in zip(found.labels.tolist(), found.scores.tolist(), boxes.tolist(), strict=True):
         score = round(exact, 5)
-        yield {"category": "1", "conf": score, "bbox": box, "classifications": [[str(label), score]]}
+        if (kind := non_animal_kind(found.class_names[label])) in _CATEGORIES:
+            yield {"category": _CATEGORIES[kind], "conf": score, "bbox": box}
+        else:
+            yield {"category": "1", "conf": score, "bbox": box, "classifications": [[str(label), score]]}

@@ -1,13 +1,14 @@
 """Tables of detections, ours and other programs', and our table of counts."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.video_frame import TrackedFrame
 from wildlife_det.io.tables import Table, UnreadableFileError, column_key, format_rows
 from wildlife_det.results import layout
+from wildlife_det.results.classes import non_animal_kind
 from wildlife_det.results.listing import Listing, Row
 
 _BOX_COLUMNS = ("x_min", "y_min", "x_max", "y_max")
@@ -120,9 +121,12 @@ def format_counts_header(class_names: Sequence[str], *, has_video: bool) -> byte
     return format_rows([["file", "status", *classes, "total", *["max_in_frame"] * has_video]])
 
 
-def format_counts(name: str, counts: Sequence[int], most_in_frame: int, *, note: str | None, has_video: bool) -> bytes:
-    """A file's row of ``counts.csv``."""
-    return format_rows([[name, f"ok: {note}" if note else "ok", *counts, sum(counts), *[most_in_frame] * has_video]])
+def format_counts(
+    name: str, counts: Mapping[str, int], most_in_frame: int, *, note: str | None, has_video: bool
+) -> bytes:
+    """A file's row of ``counts.csv``. People and vehicles have their columns, and are not in the total."""
+    total = sum(count for label, count in counts.items() if not non_animal_kind(label))
+    return format_rows([[name, f"ok: {note}" if note else "ok", *counts.values(), total, *[most_in_frame] * has_video]])
 
 
 def format_failure(name: str, status: str, class_names: Sequence[str], *, has_video: bool) -> bytes:
