@@ -20,6 +20,7 @@ from wildlife_det.config.inheritance import inherit
 from wildlife_det.config.overrides import literal, protect, typed_keys
 from wildlife_det.core.errors import UserError
 from wildlife_det.options import COMMANDS, CommandOptions
+from wildlife_det.options.few_shot import FewShotOptions
 from wildlife_det.options.presets import CONFIG_FOLDER, own_hydra
 
 
@@ -32,6 +33,7 @@ def _demo_scenes() -> str:
 OmegaConf.register_new_resolver("demo_scenes", _demo_scenes, replace=True)
 for _command, _schema in COMMANDS.items():
     ConfigStore.instance().store(f"wildlife_det_{_command}", _schema.defaults(), provider="wildlife_det")
+ConfigStore.instance().store("wildlife_det_few_shot", FewShotOptions.defaults(), provider="wildlife_det")
 
 
 def load_options(

@@ -7,12 +7,17 @@ from typing import Any
 
 from wildlife_det.core.components import check_components
 from wildlife_det.core.errors import UserError
+from wildlife_det.options.few_shot import FEW_SHOT
 from wildlife_det.runs.folder import read_run
-from wildlife_det.weights.finding import find_weights
+from wildlife_det.weights.finding import find_weights, is_hub_model
 
 # What may change when a run is resumed or repeated: where it runs, and where its data now lies.
-_MOVABLE = ("data.root", "workers", "allow", "trainer.accelerator", "trainer.precision")
+_MOVABLE = ("data.root", "unlabelled", "workers", "allow", "trainer.accelerator", "trainer.precision")
 _CHANGEABLE = {"resume": ("trainer.max_epochs",), "repeat": ("output", "seed", "weights", "trainer.devices")}
+_FEW_SHOT_OPTIONS = (
+    *("data", "model", "logger", "sweep", "experiment"),
+    *("output", "image_size", "tile_size", "seed", "plots", "allow", "trainer.accelerator"),
+)
 
 
 def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
@@ -26,6 +31,10 @@ def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[
     for option in _CHANGEABLE:
         if config[option] is not None:
             return _from_run(config, given, option)
+    if config["model"]["name"] == FEW_SHOT:
+        if idle := [key for key in given if not key.startswith(_FEW_SHOT_OPTIONS)]:
+            raise UserError(f"{idle[0]} has no effect with model={FEW_SHOT}, which trains no network. Leave it out.")
+        return config
     if config["weights"] is not None:
         return _from_weights(config, given)
     if config["transfer"] != "all":
@@ -67,7 +76,11 @@ def _from_weights(config: dict[str, Any], given: Sequence[str]) -> dict[str, Any
     from wildlife_det.weights.storage import read_weights  # loads torch
 
     path = find_weights(config["weights"])
-    info = read_weights(path, allow=config["allow"])[1]
+    if is_hub_model(path) or (info := read_weights(path, allow=config["allow"])[1]).model["name"] == FEW_SHOT:
+        raise UserError(
+            f"weights={config['weights']} is not one of the light networks. To learn from it, use it in train as"
+            " teacher= with unlabelled=, or a general detector as model=few_shot model.detector=."
+        )
     settled = config | {"weights": str(path.resolve())}
     model_keys = [key for key in given if key.startswith("model")]
     if "experiment" in given or any(key == "model" or "/" in key for key in model_keys):

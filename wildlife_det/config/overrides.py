@@ -10,11 +10,15 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.options import COMMANDS
+from wildlife_det.options.few_shot import FewShotOptions
 from wildlife_det.options.schema import as_typed
 
 # Options whose values are paths or patterns, in which Hydra's punctuation means nothing.
 TEXT_OPTIONS = frozenset(
-    name for schema in COMMANDS.values() for name, option in schema.walk() if option.metadata.get("verbatim")
+    name
+    for schema in (*COMMANDS.values(), FewShotOptions)
+    for name, option in schema.walk()
+    if option.metadata.get("verbatim")
 )
 # Lightning's and torch's own arguments, of which a config names only some.
 _OPEN_NODES = ("trainer.", "optimizer.", "scheduler.", "callbacks.", "logger.")

@@ -9,6 +9,7 @@ from wildlife_det.core.boxes import clip_boxes
 from wildlife_det.core.photo import Photo
 
 PAD_VALUE = 114
+_LEAST_SIDE = 32
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -40,20 +41,22 @@ class Placement:
         return clip_boxes(moved, self.width, self.height)
 
 
-def letterbox(photo: Photo, size: int, *, window: int | None = None) -> tuple[np.ndarray, Placement]:
+def letterbox(photo: Photo, size: int, *, window: int | None = None, pads: bool = True) -> tuple[np.ndarray, Placement]:
     """Centre a photo in a grey input image.
 
     Args:
         photo: The image.
         size: The input's side.
         window: How many of the photo's pixels the input spans. By default, the photo's longer side.
+        pads: False gives an input of the photo's own shape.
 
     Returns:
-        The (size, size, 3) uint8 input, and where the photo lies in it.
+        The (H, W, 3) uint8 input, and where the photo lies in it.
     """
     scale = size / max(photo.width, photo.height, window or 0)
     width, height = max(1, round(photo.width * scale)), max(1, round(photo.height * scale))
-    left, top = (size - width) // 2, (size - height) // 2
-    canvas = np.full((size, size, 3), PAD_VALUE, dtype=np.uint8)
+    across, down = (size if pads else max(side, _LEAST_SIDE) for side in (width, height))
+    left, top = (across - width) // 2, (down - height) // 2
+    canvas = np.full((down, across, 3), PAD_VALUE, dtype=np.uint8)
     canvas[top : top + height, left : left + width] = resize(photo.pixels, width, height)
     return canvas, Placement(photo.width, photo.height, (width / photo.width, height / photo.height), (left, top))

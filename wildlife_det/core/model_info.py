@@ -8,7 +8,7 @@ from typing import Any, Self
 from wildlife_det.core.errors import UserError, check_choice, check_number
 from wildlife_det.core.nms import NMS_KINDS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "wildlife_det"
 MAX_IMAGE_SIZE = 4096
 
@@ -19,7 +19,8 @@ class ModelInfo:
 
     Attributes:
         class_names: In the order of the network's scores.
-        image_size: The side of the network's input, which is as high as it is wide.
+        image_size: The longer side of the network's input.
+        pads: Whether an input is padded to be as high as it is wide. Otherwise it has the photo's shape.
         threshold: The score from which a detection counts, chosen on validation data.
         tile_size: For a model of small animals, how many pixels of a photo one input spans; a larger photo is
             tiled. None for a model that sees each photo whole.
@@ -31,6 +32,7 @@ class ModelInfo:
 
     class_names: tuple[str, ...]
     image_size: int
+    pads: bool = True
     threshold: float = 0.25
     tile_size: int | None = None
     nms_kind: str = "iou"

@@ -60,7 +60,7 @@ class WildlifeDataModule(LightningDataModule):
         root = data.root if isinstance(data, LabelledData) else data
         source = DataOptions.from_dict(root if isinstance(root, Mapping) else {"root": root}).to_dict()
         self.data = data if isinstance(data, LabelledData) else load_data(source, for_training=True)
-        self.class_names, train = self.data.class_names, self.data.splits["train"]
+        self.class_names, train = self.data.class_names, [*self.data.splits["train"], *self.data.model_labelled]
         self.image_size, self.batch_size, self.workers = image_size, batch_size, workers
         self.tile_size = choose_tile_size(train, image_size) if tile_size == "auto" else tile_size
         sizes: dict[str, Any] = {"image_size": image_size, "tile_size": self.tile_size}

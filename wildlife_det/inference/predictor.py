@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import overload
 
@@ -17,6 +17,7 @@ from wildlife_det.core.photo import Photo
 from wildlife_det.core.preview import Preview
 from wildlife_det.inference.backends import Backend, open_backend
 from wildlife_det.inference.tiling import JOIN_SCORE, TILE_OVERLAP, cut_tile, merge_tiles, tile_windows
+from wildlife_det.inference.two_stage import CROP_DETAIL, TwoStage
 from wildlife_det.io.images import ImageLike, as_photo, read_for_network
 
 MAX_TILES = 4096
@@ -56,6 +57,8 @@ class Predictor:
             self.info = replace(self.info, threshold=threshold)
         if tile_size != "auto":
             self.info = replace(self.info, tile_size=tile_size)  # type: ignore[arg-type]
+        # A photo is kept at the size that an input of this side would need.
+        self.decoded_size = self.info.image_size * (CROP_DETAIL if isinstance(self.backend, TwoStage) else 1)
 
     @overload
     def __call__(self, image: ImageLike) -> Detections: ...  # type: ignore[overload-overlap]
@@ -83,11 +86,11 @@ class Predictor:
 
     def read(self, path: Path) -> Photo:
         """Decode an image at no more than the size that this detector needs."""
-        return self.shrink(read_for_network(path, self.info.image_size, self.info.tile_size))
+        return self.shrink(read_for_network(path, self.decoded_size, self.info.tile_size))
 
     def shrink(self, photo: Photo) -> Photo:
         """Do ahead of time the reduction that ``detect`` would do to a photo that it sees whole."""
-        scale = self.info.image_size / max(photo.width, photo.height)
+        scale = self.decoded_size / max(photo.width, photo.height)
         if self.info.tile_size is not None or scale >= 1:
             return photo
         width, height = max(1, round(photo.width * scale)), max(1, round(photo.height * scale))
@@ -105,6 +108,20 @@ class Predictor:
 
     def detect(self, photos: Sequence[Photo]) -> list[Detections]:
         """Find the animals in several photos at once, best first."""
+        if not isinstance(self.backend, TwoStage):
+            return self._find(photos)
+        stages, threshold = self.backend, self.info.threshold
+        detector = Predictor(
+            stages.detector,
+            threshold=max(threshold, self.info.model["min_score"]),  # the classifier only ever lowers a score
+            tile_size=self.info.tile_size,
+            tile_overlap=self.tile_overlap,
+            batch_size=self.batch_size,
+        )
+        found = detector.detect(photos)
+        return [stages.classify(photo, each).above(threshold) for photo, each in zip(photos, found, strict=True)]
+
+    def _find(self, photos: Sequence[Photo]) -> list[Detections]:
         grids = [self.windows(photo.width, photo.height) for photo in photos]
         outputs = self._run(
             cut_tile(photo, window) for photo, grid in zip(photos, grids, strict=True) for window in grid
@@ -122,10 +139,12 @@ class Predictor:
         return results
 
     def _run(self, tiles: Iterator[Photo]) -> Iterator[tuple[np.ndarray, np.ndarray, Placement]]:
-        inputs = (letterbox(tile, self.info.image_size, window=self.info.tile_size) for tile in tiles)
-        while batch := list(islice(inputs, self.batch_size)):
-            images, placements = zip(*batch, strict=True)
-            yield from zip(*self.backend(np.stack(images)), placements, strict=True)
+        info = self.info
+        inputs = (letterbox(tile, info.image_size, window=info.tile_size, pads=info.pads) for tile in tiles)
+        for _, alike in groupby(inputs, key=lambda each: each[0].shape):
+            while batch := list(islice(alike, self.batch_size)):
+                images, placements = zip(*batch, strict=True)
+                yield from zip(*self.backend(np.stack(images)), placements, strict=True)
 
     def _select(self, boxes: np.ndarray, scores: np.ndarray, placement: Placement, threshold: float) -> Detections:
         best = scores.max(axis=1)

@@ -53,17 +53,17 @@ def check_connected(root: Path) -> None:
     raise SourceGoneError(f"The files in {root} are no longer there. Connect that drive again.")
 
 
-def find_files(source: str) -> Files:
+def find_files(source: str, *, option: str = "source") -> Files:
     """List a file, a folder with its subfolders, or what a pattern matches in any letter case."""
     path = Path(source).expanduser().absolute()
     if path.is_file():
         if path.suffix.lower() not in _READABLE:
-            raise UserError(f"source={source} is not a photo or video. Give one of: {' '.join(sorted(_READABLE))}")
+            raise UserError(f"{option}={source} is not a photo or video. Give one of: {' '.join(sorted(_READABLE))}")
         return Files(path.parent, [path.name])
     # The part that exists is taken as it stands, so that a folder's name may hold brackets.
     root = next(folder for folder in (path, *path.parents) if folder.is_dir())
     if root != path and not glob.has_magic(str(path.relative_to(root))):
-        raise UserError(f"source={source} does not exist. Give a photo, a video, a folder or a pattern.")
+        raise UserError(f"{option}={source} does not exist. Give a photo, a video, a folder or a pattern.")
     wanted = _READABLE | _UNREADABLE
     names, passed_over = [], Counter[str]()
     for file in walk_files(root, wanted) if root == path else _matches(root, path.relative_to(root), wanted):
@@ -74,7 +74,7 @@ def find_files(source: str) -> Files:
     for suffix, count in passed_over.items():
         log.warning("Passed over %d %s files, which cannot be read. Export them as JPEG or TIFF.", count, suffix)
     if not names:
-        raise UserError(f"source={source} holds no photos or videos. Give files such as .jpg, .png, .tif or .mp4.")
+        raise UserError(f"{option}={source} holds no photos or videos. Give files such as .jpg, .png, .tif or .mp4.")
     return Files(root, names)
 
 

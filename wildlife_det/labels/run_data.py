@@ -49,7 +49,7 @@ def load_scoring_data(run_folder: Path, options: DataOptions, *, in_splits: bool
     were added to the data's own val and test splits since then are scored too. Without ``in_splits``, every image is
     kept, and which split it is in may not be the run's choice.
     """
-    collection, seen = read_source(options), read_digests(run_folder)
+    collection, seen = read_source(options), read_digests(run_folder) - read_digests(run_folder, "through_teacher")
     if 2 * len(seen & {sample.digest.hex() for sample in collection.samples}) <= len(seen):
         return prepare(collection, options)
     record, saved, given = read_record(run_folder), read_run(run_folder)[0]["data"], set(options.changed())

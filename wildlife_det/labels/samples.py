@@ -89,6 +89,8 @@ class LabelledData:
         relatives: Train images that are related to a val or test image, and that training leaves out.
         keeps_splits: The user wants the data's own splits untouched, so training leaves nothing out.
         left_out: Duplicates and relatives of val or test images that have been taken out of ``splits``.
+        model_labelled: More images to train on, which a teacher labelled. They are in no split, so are never scored.
+        seen_by_teacher: The digests of the images that the teacher was trained on.
     """
 
     root: Path
@@ -103,6 +105,8 @@ class LabelledData:
     relatives: tuple[Sample, ...] = ()
     keeps_splits: bool = False
     left_out: tuple[Sample, ...] = ()
+    model_labelled: tuple[Sample, ...] = ()
+    seen_by_teacher: frozenset[str] = frozenset()
 
     def file_of(self, sample: Sample) -> str:
         """An image's path relative to ``root``, with forward slashes."""

@@ -59,6 +59,13 @@ def describe_device(device: torch.device) -> str:
     return {"cpu": "the CPU", "mps": "mps (Apple's GPU)"}.get(device.type, str(device))
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether a device has instructions for bfloat16. Without them it is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def memory_format(device: torch.device) -> torch.memory_format:
     """Channels-last, which is faster, except on Apple's GPU: it has given wrong gradients there (pytorch#175189)."""
     return torch.contiguous_format if device.type == "mps" else torch.channels_last

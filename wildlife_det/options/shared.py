@@ -5,7 +5,7 @@ from typing import Any
 from wildlife_det.core.model_info import MAX_IMAGE_SIZE
 from wildlife_det.options.schema import option
 
-WEIGHTS_HELP = "A run folder, a weights file, an exported model, or savanna or seals"
+WEIGHTS_HELP = "A run folder, a weights file, an exported model, animals, savanna, seals or hub:NAME"
 
 
 def output_option() -> Any:

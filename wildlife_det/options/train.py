@@ -6,6 +6,7 @@ from typing import Any, Literal
 from wildlife_det.core.errors import UserError
 from wildlife_det.options.augment import AugmentOptions
 from wildlife_det.options.data import DataCommandOptions
+from wildlife_det.options.few_shot import FEW_SHOT, FewShotOptions
 from wildlife_det.options.schema import Options, option
 from wildlife_det.options.shared import allow_option, image_size_option, output_option, tile_size_option
 
@@ -32,6 +33,11 @@ class TrainerOptions(Options):
     deterministic: bool | Literal["warn"] = option(False, "Makes runs on a GPU repeat exactly, and more slowly")
     others: dict[str, Any] = option({}, "", rest=True)
 
+    @property
+    def device(self) -> str:
+        """The accelerator as ``device=`` names it."""
+        return "auto" if self.accelerator == "gpu" else self.accelerator
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(DataCommandOptions):
@@ -39,6 +45,7 @@ class TrainOptions(DataCommandOptions):
 
     Examples:
       wildlife-det train data.root=my-animals
+      wildlife-det train data.root=my-animals model=few_shot
       wildlife-det train experiment=demo
       wildlife-det train -m data.root=my-animals model=compact,yolov5s seed=0,1,2
     """
@@ -68,6 +75,11 @@ class TrainOptions(DataCommandOptions):
         "auto", "Fit the head's anchors to the boxes. auto does so if they reach under 98% of them"
     )
 
+    teacher: str | None = option(
+        None, "Any weights, which label the unlabelled photos to train on", verbatim=True, section="Unlabelled photos"
+    )
+    unlabelled: str | None = option(None, "A folder or pattern of photos for the teacher to label", verbatim=True)
+
     trainer: TrainerOptions = option(
         TrainerOptions(),
         "Arguments of Lightning's Trainer. Add others with +, as in +trainer.max_time=00:00:30:00",
@@ -81,6 +93,11 @@ class TrainOptions(DataCommandOptions):
         AugmentOptions(), "How training samples are varied. Use aerial for straight-down photos", section="Augmentation"
     )
 
+    @property
+    def is_few_shot(self) -> bool:
+        """Whether the model is a classifier over a general detector, and not a network to train."""
+        return self.model.get("name") == FEW_SHOT
+
     @classmethod
     def check(cls, **values: Any) -> None:
         """Check some of these options alone, for a class that takes them as arguments."""
@@ -88,6 +105,11 @@ class TrainOptions(DataCommandOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if (self.teacher is None) != (self.unlabelled is None):
+            raise UserError("teacher= and unlabelled= need each other. Give both, or neither.")
+        if self.is_few_shot:
+            FewShotOptions.from_dict(self.model)
+            return
         nms = self.model.get("nms", {})
         for name, given, known in (("model", self.model, _MODEL_KEYS), ("model.nms", nms, ("kind", "overlap"))):
             if unknown := given.keys() - known:

@@ -15,6 +15,7 @@ CONFIG = "config.yaml"
 DATA_RECORD = "data.json"
 HISTORY = "history.csv"
 METRICS = "metrics.json"
+MODEL_LABELS = "model_labels.json"
 RECORD = "run.json"
 
 

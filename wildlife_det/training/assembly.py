@@ -24,6 +24,7 @@ from wildlife_det.training.hardware import loader_workers, resolve_trainer
 from wildlife_det.training.module import DetectionModule
 from wildlife_det.training.optimisation import call_with
 from wildlife_det.training.recorder import Recorder
+from wildlife_det.training.teaching import with_model_labels
 from wildlife_det.training.wandb_logging import EpochLogger
 from wildlife_det.weights.finding import find_weights
 
@@ -45,9 +46,13 @@ def build_parts(options: TrainOptions, *, initialise: bool = True) -> tuple[Dete
         options: The final options.
         initialise: False leaves out the starting weights, for when a checkpoint will replace them.
     """
+    if options.is_few_shot:
+        raise UserError("model=few_shot is fitted in one step, without a Trainer. Call wildlife_det.train.")
     source, earlier = options.data.to_dict(), options.resume or options.repeat
     labelled = load_run_data(Path(earlier), source) if earlier else load_data(source, for_training=True)
     labelled = hold_out_unseen(labelled, seen_before(options))
+    if options.teacher is not None:
+        labelled = with_model_labels(labelled, options)
     data = WildlifeDataModule(
         labelled,
         workers=loader_workers(options.trainer) if options.workers == "auto" else options.workers,

@@ -9,7 +9,7 @@ from lightning import Trainer
 from lightning.pytorch.strategies import DDPStrategy
 
 from wildlife_det.core.errors import UserError, check_number
-from wildlife_det.models.devices import choose_device, describe_device, usable_gpus
+from wildlife_det.models.devices import choose_device, describe_device, has_bfloat16, usable_gpus
 from wildlife_det.options.train import TrainerOptions
 from wildlife_det.training.processes import cluster_environment, launched_processes
 
@@ -92,7 +92,6 @@ def _count(devices: Any) -> int:
 
 
 def _best_precision(accelerator: str) -> str:
-    if accelerator == "cuda":
-        return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
-    # Without these instructions bfloat16 is emulated, and several times slower than float32.
-    return "bf16-mixed" if accelerator == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "32-true"
+    if accelerator in ("cpu", "cuda") and has_bfloat16(torch.device(accelerator)):
+        return "bf16-mixed"
+    return "16-mixed" if accelerator == "cuda" else "32-true"

@@ -33,6 +33,7 @@ from wildlife_det.training.hardware import describe_hardware
 from wildlife_det.training.loggers import check_logger, open_logger
 from wildlife_det.training.module import DetectionModule
 from wildlife_det.training.processes import is_main_process, launched_processes
+from wildlife_det.training.teaching import write_model_labels
 from wildlife_det.training.wandb_logging import EpochLogger, log_results
 
 _OUT_OF_MEMORY = "The GPU ran out of memory. Train again with a lower batch_size or image_size."
@@ -85,13 +86,15 @@ def run_training(options: TrainOptions) -> Run:
                 _fit(trainer, module, data, checkpoint)
             return Run(folder)
 
-        config = _final_config(options, module)
+        config = final_config(options, tile_size=module.info.tile_size, model=module.info.model)
         if not options.resume:
             folder = stack.enter_context(claim_output(options.output, "train", outside=data.data.root))
             facts = data_record(data.data) | lineage_record(data.data, seen_before(options))
+            if options.teacher is not None:
+                write_model_labels(folder, data.data, options.teacher)
             record.start_run(folder, config, facts)
         logger.info(f"Training on {describe_hardware(trainer)}. Writing to {folder}")
-        with _recording_status(folder, config), open_logger(config, folder) as tracker:
+        with recording_status(folder, config), open_logger(config, folder) as tracker:
             if options.plots and checkpoint is None:
                 save_figure(
                     plot_training_samples(data.first_batch()[:16], data.class_names), folder / "train_batch.png"
@@ -106,12 +109,12 @@ def run_training(options: TrainOptions) -> Run:
     return Run(folder)
 
 
-def _final_config(options: TrainOptions, module: DetectionModule) -> dict[str, Any]:
-    """The options, with the tile size and anchors that were chosen and the data's full path."""
-    config = options.to_dict()
-    config.update(tile_size=module.info.tile_size, model=module.info.model)
-    if options.data.root is not None:
-        config["data"]["root"] = str(Path(options.data.root).expanduser().resolve())
+def final_config(options: TrainOptions, **chosen: Any) -> dict[str, Any]:
+    """The options, with the values that were ``chosen`` for them and the photos' full paths."""
+    config = options.to_dict() | chosen
+    for node, key in ((config["data"], "root"), (config, "unlabelled")):
+        if node[key] is not None:
+            node[key] = str(Path(node[key]).expanduser().resolve())
     return config
 
 
@@ -145,7 +148,8 @@ def _fit(trainer: Trainer, module: DetectionModule, data: WildlifeDataModule, ch
 
 
 @contextmanager
-def _recording_status(folder: Path, config: dict[str, Any]) -> Iterator[None]:
+def recording_status(folder: Path, config: dict[str, Any]) -> Iterator[None]:
+    """Keep the status in ``run.json`` true while the block runs, and say how to resume if it is stopped."""
     resume = f"wildlife-det train resume={shlex.quote(str(folder))}"
     try:
         record.update_record(folder, status="running", error=None)

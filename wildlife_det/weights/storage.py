@@ -69,6 +69,11 @@ def read_weights(path: Path, *, allow: Collection[str] = ()) -> tuple[dict[str, 
 def load_detector(path: Path, *, allow: Collection[str] = ()) -> tuple[Detector, ModelInfo]:
     """Open a weights file as a detector on the CPU, in evaluation mode. Needs no network."""
     tensors, info = read_weights(path, allow=allow)
+    return restore_detector(tensors, info, path), info
+
+
+def restore_detector(tensors: Mapping[str, torch.Tensor], info: ModelInfo, path: Path) -> Detector:
+    """The detector that the contents of the file ``path`` describe."""
     try:
         with torch.random.fork_rng(devices=[]):  # opening weights leaves the caller's random numbers alone
             detector = build_detector(info.model, len(info.class_names), pretrained=False)
@@ -77,4 +82,4 @@ def load_detector(path: Path, *, allow: Collection[str] = ()) -> tuple[Detector,
         raise UserError(
             f"The tensors in {path} do not fit the network it describes. Copy or train it again."
         ) from error
-    return detector.eval(), info
+    return detector.eval()

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
@@ -11,7 +12,9 @@ import numpy as np
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.inference.backends import onnx, openvino, tensorrt
-from wildlife_det.weights.finding import find_weights
+from wildlife_det.inference.two_stage import TwoStage
+from wildlife_det.options.few_shot import FEW_SHOT
+from wildlife_det.weights.finding import find_detector, find_weights
 
 logger = logging.getLogger(__name__)
 
@@ -36,12 +39,29 @@ def open_backend(weights: str | Path, *, device: str = "auto", allow: Collection
         allow: Full names of the user's own components that the weights may build.
     """
     path = find_weights(weights)
+    backend = open_network(path, device=device, allow=allow)
+    if backend.info.model.get("name") == FEW_SHOT:
+        detector = open_network(find_detector(backend.info, path), device=device, allow=allow)
+        backend = TwoStage(resized(detector, backend.info.model["detector_size"]), backend)
+    logger.info(f"Running on {backend.description}.")
+    return backend
+
+
+def resized(backend: Backend, image_size: int) -> Backend:
+    """The same backend, now run at this size if its network takes any."""
+    if not backend.info.pads:
+        backend.info = replace(backend.info, image_size=image_size)
+    return backend
+
+
+def open_network(path: Path, *, device: str, allow: Collection[str] = ()) -> Backend:
+    """Open the one network in a model file."""
     backend: Backend
     match path.suffix.lower():
         case ".safetensors":
             if find_spec("torch") is None:
                 raise UserError(
-                    f"weights={weights} needs torch, which is not installed. Give an ONNX file that export wrote."
+                    f"{path.name} needs torch, which is not installed. Give an ONNX file that export wrote."
                 )
             from wildlife_det.inference.backends import pytorch
 
@@ -56,5 +76,4 @@ def open_backend(weights: str | Path, *, device: str = "auto", allow: Collection
             raise UserError(
                 f"weights={path} is not a model file. Give one that ends in .safetensors, .onnx, .xml, .engine."
             )
-    logger.info(f"Running on {backend.description}.")
     return backend

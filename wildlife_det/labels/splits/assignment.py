@@ -47,7 +47,7 @@ def split_collection(collection: Collection, options: DataOptions, *, needs_val:
         pool = [index for index, at in enumerate(places) if at in (None, "train") and index not in collection.spares]
         is_wanted = needs_val or shares is not None or named is not None or options.split_seed != 0
         is_made = is_wanted and bool(pool) and "val" not in places
-        relations = _relations(collection, will_split=is_made, with_locations=named is None)
+        relations = find_relations(collection, will_split=is_made, with_locations=named is None)
         if is_made:
             counted = replace(collection, samples=without_double_boxes(samples)[0])
             shares = shares or default_shares(sum(counted.samples[index].counted_boxes for index in pool))
@@ -79,7 +79,7 @@ def _with_val(shares: dict[str, float]) -> dict[str, float]:
     return {split: share * shares["train"] for split, share in default_shares(0).items()} | {"test": shares["test"]}
 
 
-def _relations(collection: Collection, *, will_split: bool, with_locations: bool) -> list[Relation]:
+def find_relations(collection: Collection, *, will_split: bool, with_locations: bool) -> list[Relation]:
     """Every way in which images are related, from the closest to the widest."""
     samples, scans, files = collection.samples, collection.scans, collection.files
     flights = overlapping_photos(scans, files)

@@ -31,13 +31,18 @@ def read_record(run_folder: Path) -> dict[str, Any]:
 
 def read_digests(run_folder: Path, key: str = "trained_on") -> set[str]:
     """A list of digests from ``lineage_record``; empty for a folder that is not a run's."""
-    return set(read_record(run_folder)[key]) if (run_folder / RECORD).is_file() else set()
+    return set(read_record(run_folder).get(key, ())) if (run_folder / RECORD).is_file() else set()
 
 
 def lineage_record(data: LabelledData, inherited: Collection[str]) -> dict[str, Any]:
     """What a run adds to its data record: what its starting weights had seen, and all that its own will have."""
     own = {sample.digest.hex() for sample in data.splits["train"]}
-    return {"inherited": sorted(inherited), "trained_on": sorted(own.union(inherited))}
+    taught = {sample.digest.hex() for sample in data.model_labelled} | data.seen_by_teacher
+    return {
+        "inherited": sorted(inherited),
+        "through_teacher": sorted(taught - own),
+        "trained_on": sorted(own.union(inherited, taught)),
+    }
 
 
 def hold_out_unseen(data: LabelledData, seen: Collection[str]) -> LabelledData:

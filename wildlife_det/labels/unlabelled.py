@@ -1,0 +1,73 @@
+"""Photos without labels that may join a data set's training images."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from wildlife_det.core.errors import UserError
+from wildlife_det.io.sources import find_files, is_video
+from wildlife_det.labels.box_checks import box_arrays
+from wildlife_det.labels.collection import Collection
+from wildlife_det.labels.duplicates.finding import find_duplicates
+from wildlife_det.labels.image_checks import scan_images
+from wildlife_det.labels.origin import refuse_unusable
+from wildlife_det.labels.samples import LabelledData, Sample
+from wildlife_det.labels.splits.assignment import find_relations
+from wildlife_det.labels.splits.groups import named_groups
+from wildlife_det.labels.splits.relation import Strength
+from wildlife_det.options import DataOptions
+
+logger = logging.getLogger(__name__)
+
+
+def read_unlabelled(source: str) -> tuple[Path, list[Sample], np.ndarray]:
+    """The folder of the photos that ``source`` names, those that can be read, and their scans."""
+    files = find_files(source, option="unlabelled")
+    names = [name for name in files.names if not is_video(name)]
+    paths = [files.root / name for name in names]
+    refuse_unusable(paths)
+    scans, failures = scan_images(paths, files.root)
+    for index, reason in list(failures.items())[:10]:
+        logger.warning(f"Leaving out {paths[index]}: {reason}.")
+    kept = [index for index in range(len(names)) if index not in failures]
+    if not kept:
+        raise UserError(f"unlabelled={source} holds no photos that can be read. Give a folder of photos.")
+    sizes, digests = scans["size"].tolist(), scans["digest"].tolist()
+    samples = [
+        Sample(paths[index], names[index], *sizes[index], *box_arrays([], {}), digest=digests[index], has_label=False)
+        for index in kept
+    ]
+    return files.root, samples, scans[kept]
+
+
+def independent_of(data: LabelledData, options: DataOptions, samples: list[Sample], scans: np.ndarray) -> list[Sample]:
+    """The unlabelled photos that duplicate no labelled one, and are not related to a validation or test photo."""
+    places = [split for split, members in data.splits.items() for _ in members]
+    labelled = [sample for members in data.splits.values() for sample in members]
+    everything = [*labelled, *samples]
+    files = [*map(data.file_of, labelled), *(sample.name for sample in samples)]
+    scans = np.concatenate([scan_images([sample.path for sample in labelled], data.root)[0], scans])
+    collection = Collection(data, everything, files, [*places, *["train"] * len(samples)], scans)
+
+    held_out = np.array([place != "train" for place in collection.places])
+    is_copy, is_leak = np.zeros_like(held_out), np.zeros_like(held_out)
+    for group in find_duplicates([sample.path for sample in everything], scans, data.root):
+        is_copy[sorted(group)[1:]] = True  # the labelled photos come first
+        is_leak[group] = held_out[group].any()
+    for relation in find_relations(collection, will_split=False, with_locations=False):
+        if relation.strength is Strength.FIRM:
+            is_leak |= relation.touching(held_out)
+    by_folder = "folder" if options.group_by == "folder" else None  # an unlabelled photo has no other field
+    for group in named_groups(everything, files, by=by_folder, pattern=options.group_pattern) or ():
+        is_leak[group] |= held_out[group].any()
+
+    is_copy, is_leak = is_copy[len(labelled) :], is_leak[len(labelled) :]
+    if is_leak.any():
+        logger.info(
+            f"Left out {is_leak.sum():,} unlabelled photos that duplicate or overlap a validation or test photo, such"
+            f" as {samples[is_leak.argmax()].name}."
+        )
+    if copies := (is_copy & ~is_leak).sum():
+        logger.info(f"Left out {copies:,} unlabelled photos that are labelled already, or that duplicate another.")
+    return [sample for sample, is_out in zip(samples, is_copy | is_leak, strict=True) if not is_out]

@@ -1,0 +1,145 @@
+"""``train model=few_shot``, from its options to a finished run folder."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wildlife_det import __version__
+from wildlife_det.core.errors import UserError
+from wildlife_det.core.model_info import ModelInfo
+from wildlife_det.evaluation.matching import Scored
+from wildlife_det.evaluation.metrics import evaluate_images
+from wildlife_det.evaluation.report import summary, write_report
+from wildlife_det.evaluation.scoring import align_classes
+from wildlife_det.io.outputs import check_output_is_free, claim_output, locked
+from wildlife_det.io.tables import write_table
+from wildlife_det.labels.loading import data_record, load_data
+from wildlife_det.labels.run_data import load_run_data
+from wildlife_det.labels.splits.lineage import hold_out_unseen, lineage_record, read_digests
+from wildlife_det.options import TrainOptions
+from wildlife_det.options.few_shot import FewShotOptions
+from wildlife_det.results.classes import non_animal_kind
+from wildlife_det.runs import provenance as record
+from wildlife_det.runs.folder import BEST_WEIGHTS, HISTORY, read_run
+from wildlife_det.training.few_shot.fitting import UNKNOWN, Recipe, true_labels, usual_similarity
+from wildlife_det.training.few_shot.observations import Observation, Observer, open_observer
+from wildlife_det.training.loggers import check_logger, open_logger
+from wildlife_det.training.run import Run, final_config, recording_status
+from wildlife_det.training.wandb_logging import EpochLogger, log_results
+from wildlife_det.weights.finding import find_weights, keep_detector
+from wildlife_det.weights.storage import save_weights
+
+_SCORES = ("map", "map_50", "precision", "recall", "f1", "count_mae", "count_bias", "threshold")
+_ENOUGH_REACH = 0.7
+_MISTAKES_TO_LEARN_FROM = 2
+
+logger = logging.getLogger(__name__)
+
+
+def fit_few_shot(options: TrainOptions) -> Run:
+    """Fit a species head. The training photos alone choose the threshold, so the validation scores are unflattered."""
+    started, model = time.perf_counter(), FewShotOptions.from_dict(options.model)
+    check_logger(options.logger)
+    folder, earlier = Path(options.output or "").expanduser(), options.resume or options.repeat
+    if options.resume and read_run(folder)[1]["status"] == "finished":
+        logger.info(f"The run in {folder} has finished.")
+        return Run(folder)
+    if options.output is not None and not options.resume:
+        check_output_is_free(folder)
+    data = load_run_data(Path(earlier), options.data) if earlier else load_data(options.data, for_training=True)
+    detector = find_weights(model.detector)
+    data = hold_out_unseen(data, inherited := read_digests(detector.parent))
+    observer = open_observer(detector, options)
+    config = final_config(options, tile_size=observer.detector.info.tile_size)
+    with ExitStack() as stack:
+        if options.resume:
+            stack.enter_context(locked(folder))
+        else:
+            folder = stack.enter_context(claim_output(options.output, "train", outside=data.root))
+            record.start_run(folder, config, data_record(data) | lineage_record(data, inherited))
+        logger.info(f"Writing to {folder}")
+        with recording_status(folder, config), open_logger(config, folder) as tracker:
+            train = observer.observe(data.splits["train"], data.root, with_labels=True)
+            val = observer.observe(data.splits["val"], data.root, with_labels=False)
+            _check_reach(train, val, data.class_names)
+            info = _describe(model, observer, train, data.class_names, detector=keep_detector(detector, folder))
+            likeness = model.likeness * usual_similarity(train, info, len(data.class_names)) if model.likeness else -1
+            recipe = Recipe(
+                info=info, species=len(data.class_names), weight_decay=model.weight_decay, likeness=likeness
+            )
+            crossed = evaluate_images(
+                _of_species(recipe.cross_validate(train), recipe.species), info.class_names
+            ).metrics
+            head = recipe.fit(train)
+            evaluation = evaluate_images(
+                *align_classes(recipe.apply(head, val), data.class_names), crossed["threshold"]
+            )
+
+            facts = {"seed": options.seed, "data_fingerprint": read_run(folder)[1]["data_fingerprint"]}
+            provenance = {"version": __version__, **facts, "epoch": 1, "val_map": evaluation.metrics["map"]}
+            info = replace(info, threshold=crossed["threshold"], provenance=provenance)
+            save_weights(folder / BEST_WEIGHTS, head.state_dict(), info)
+            write_report(evaluation, folder, plots=options.plots)
+            row = {"epoch": 1, **{name: evaluation.metrics[name] for name in _SCORES}}
+            row |= {f"cross_validated_{name}": crossed[name] for name in _SCORES[:-1]}
+            _record(folder, row | {"seconds": round(time.perf_counter() - started, 2)}, observer, tracker)
+            if isinstance(tracker, EpochLogger):
+                log_results(tracker, evaluation, folder)
+    logger.info(summary(evaluation.metrics))
+    logger.info(f"Wrote {folder}. Use it as weights= in predict, evaluate, census or export, or as teacher= in train.")
+    return Run(folder)
+
+
+def _describe(
+    model: FewShotOptions, observer: Observer, train: Sequence[Observation], species: Sequence[str], *, detector: str
+) -> ModelInfo:
+    """People and vehicles keep their class, unless the detector takes labelled animals for them, as it does apes."""
+    own = observer.detector.info
+    mistaken = [name for photo in train for name in photo.found[true_labels(photo) >= 0].names]
+    kept = [
+        name for name in own.class_names if non_animal_kind(name) and mistaken.count(name) < _MISTAKES_TO_LEARN_FROM
+    ]
+    names = tuple(dict.fromkeys([*species, UNKNOWN, *kept]))
+    chosen = {
+        "detector": detector,
+        "detector_size": own.image_size,
+        "features": observer.features_name,
+        "kept_classes": {name: names.index(name) for name in kept},
+    }
+    return replace(own, class_names=names, image_size=model.crop_size, pads=True, model=model.to_dict() | chosen)
+
+
+def _of_species(images: Sequence[Scored], species: int) -> list[Scored]:
+    """Other animals have no labels, so they must not count as false alarms and raise the threshold."""
+    return [Scored(image.sample, image.found[image.found.labels < species]) for image in images]
+
+
+def _check_reach(train: Sequence[Observation], val: Sequence[Observation], species: Sequence[str]) -> None:
+    if not val or all(photo.sample.ignored.all() for photo in train):
+        raise UserError("Too few of the labelled images could be read. Check them with: wildlife-det audit")
+    labels = np.concatenate([photo.sample.labels[~photo.sample.ignored] for photo in train])
+    if unseen := [name for label, name in enumerate(species) if label not in labels]:
+        logger.warning(f"No training photo shows {', '.join(unseen)}, so the model cannot name that. Label a few.")
+    partners = [Scored(photo.sample, photo.found).match(by_class=False) for photo in train]
+    if (reach := sum((each >= 0).sum() for each in partners) / len(labels)) < _ENOUGH_REACH:
+        logger.warning(
+            f"The detector finds only {reach:.0%} of the labelled animals, and the classifier cannot add the others."
+            " For photos from above or small animals, train the light model: leave out model=few_shot."
+        )
+
+
+def _record(folder: Path, row: dict[str, Any], observer: Observer, tracker: Any) -> None:
+    write_table(folder / HISTORY, list(row), [list(row.values())])
+    cost = {"epochs": 1, "train_seconds": row["seconds"], "image_size": observer.detector.info.image_size}
+    record.update_record(folder, best_epoch=1, cost=cost)
+    if isinstance(tracker, EpochLogger):
+        tracker.log_row(row)
+    elif tracker is not None:
+        tracker.log_metrics({name: value for name, value in row.items() if value is not None}, step=1)
+        tracker.finalize("success")
