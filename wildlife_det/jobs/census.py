@@ -62,7 +62,7 @@ def make_census(options: CensusOptions) -> CensusResult:
     with open_census(options, files, check_classes=filled.check if filled else None) as inputs:
         surveys, results = find_surveys(inputs.examined, placing), []
         if filled and len(surveys) > 1:
-            reviewed = {file.name for file in inputs.examined if filled.lists([file.name])}
+            reviewed = filled.listed([file.name for file in inputs.examined])
             surveys = [max(surveys, key=lambda survey: len(reviewed.intersection(survey.files)))]
         for survey in surveys:
             folder = inputs.folder / survey.name if len(surveys) > 1 else inputs.folder

@@ -131,7 +131,6 @@ class Census:
     area_m2: float | None = None
     strays: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    passes = ground_error_m = None  # until the report page stops asking for them
 
     @property
     def class_names(self) -> tuple[str, ...]:
