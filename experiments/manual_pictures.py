@@ -1,0 +1,59 @@
+"""Makes the manual's pictures, from generated scenes: python -m experiments.manual_pictures WORK
+
+It trains nine small networks in WORK, which takes a few minutes, and needs Chromium for the report.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+import wildlife_det
+from experiments.census_scenes import fly
+from wildlife_det.analysis import plot_differences
+from wildlife_det.labels.demo import write_scenes
+
+PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
+
+
+def compare_sweep(scenes: Path, work: Path) -> Path:
+    """Draw the comparison of a small sweep, and return its best run."""
+    swept = ("image_size=96,64,160", "seed=0,1,2", "trainer.max_epochs=8", "trainer.check_val_every_n_epoch=8")
+    folder = wildlife_det.sweep("train", "experiment=demo", *swept, data={"root": scenes}, plots=False, output=work)
+    runs = wildlife_det.load_runs(folder)
+    plot_differences(wildlife_det.compare_runs(runs)).savefig(PICTURES / "sweep.png", dpi=90)
+    return Path(runs.loc[runs["map"].idxmax(), "run"])
+
+
+def draw_detections(scenes: Path, run: Path) -> None:
+    """Three of the busier validation scenes, side by side."""
+    found = wildlife_det.Predictor(run)(sorted((scenes / "val" / "images").iterdir()))
+    pictures = [np.asarray(each.plot()) for each in found if len(each) >= 3][:3]
+    Image.fromarray(np.hstack(pictures)).save(PICTURES / "detections.jpg", quality=90)
+
+
+def show_census(work: Path) -> None:
+    """The top of the report of a made-up flight over three herds."""
+    random = np.random.default_rng(0)
+    herds = [random.normal(centre, 7, (size, 2)) for centre, size in (((20, 25), 40), ((105, 50), 25), ((65, 10), 12))]
+    shutil.rmtree(work, ignore_errors=True)
+    found = fly(work / "flight", {"grazer": np.vstack(herds[:2]), "wader": herds[2]}, strips=5, photos=5)
+    report = wildlife_det.census(source=work / "flight", predictions=found, output=work / "census") / "report.html"
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+    ):
+        page = browser.new_page(viewport={"width": 1000, "height": 1100}, offline=True)
+        page.goto(report.as_uri())
+        page.screenshot(path=PICTURES / "census.jpg", quality=85)
+
+
+if __name__ == "__main__":
+    work = Path(sys.argv[1]).resolve()
+    PICTURES.mkdir(exist_ok=True)
+    show_census(work / "survey")
+    scenes = write_scenes(work / "scenes")
+    draw_detections(scenes, compare_sweep(scenes, work / "sweep"))
