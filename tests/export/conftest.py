@@ -27,7 +27,7 @@ def graph(exported, monkeypatch):
     """The trained run's float32 graph, which `export` now takes instead of tracing it again for seconds."""
     graph = copy.deepcopy(exported[1])
 
-    def traced(detector, image_size, *, half):
+    def traced(detector, info, *, half):
         assert not half
         return copy.deepcopy(graph)
 

@@ -1,4 +1,4 @@
-"""The one preprocessing: fit an image into the network's input without distorting it."""
+"""The one preprocessing: fit an image into the network's input, as in its training."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from wildlife_det.core.boxes import clip_boxes
+from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.core.photo import Photo
 
 PAD_VALUE = 114
@@ -39,6 +40,20 @@ class Placement:
         """Boxes of the input, in the image and clipped to it."""
         moved = (boxes - np.array(self.offset * 2, np.float32)) / np.array(self.scale * 2, np.float32)
         return clip_boxes(moved, self.width, self.height)
+
+
+def network_input(photo: Photo, info: ModelInfo) -> tuple[np.ndarray, Placement]:
+    """The input that a model takes for a photo or a tile, and where the photo lies in it."""
+    if "stretched_to" in info.model:
+        height, width = info.input_shape
+    elif multiple := info.model.get("side_multiple"):
+        scale = info.image_size / max(photo.width, photo.height, info.tile_size or 0)
+        sides = (max(round(side * scale), _LEAST_SIDE, multiple) for side in (photo.height, photo.width))
+        height, width = (side - side % multiple for side in sides)
+    else:
+        return letterbox(photo, info.image_size, window=info.tile_size, pads=info.pads)
+    placement = Placement(photo.width, photo.height, (width / photo.width, height / photo.height), (0, 0))
+    return resize(photo.pixels, width, height), placement
 
 
 def letterbox(photo: Photo, size: int, *, window: int | None = None, pads: bool = True) -> tuple[np.ndarray, Placement]:

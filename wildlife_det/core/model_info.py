@@ -20,13 +20,14 @@ class ModelInfo:
     Attributes:
         class_names: In the order of the network's scores.
         image_size: The longer side of the network's input.
-        pads: Whether an input is padded to be as high as it is wide. Otherwise it has the photo's shape.
+        pads: Whether every input has one shape, to which a photo is padded. Otherwise it has the photo's shape.
         threshold: The score from which a detection counts, chosen on validation data.
         tile_size: For a model of small animals, how many pixels of a photo one input spans; a larger photo is
             tiled. None for a model that sees each photo whole.
         nms_kind: ``iou`` or ``diou``.
         nms_overlap: The overlap above which the weaker of two boxes is dropped.
-        model: The resolved ``model`` config, from which the network is built again.
+        model: The resolved ``model`` config, from which the network is built again. For a Hugging Face detector, it
+            may hold ``stretched_to`` or ``padded_to`` (height, width), or ``side_multiple``.
         provenance: Where the weights came from. Holds no path of the machine that trained them.
     """
 
@@ -52,6 +53,17 @@ class ModelInfo:
     def precision(self) -> str:
         """``fp32``, or the ``fp16`` or ``int8`` that an export was made in."""
         return self.provenance.get("export", {}).get("precision", "fp32")
+
+    @property
+    def takes_any_size(self) -> bool:
+        """Whether the network may be run at another ``image_size``."""
+        return not self.pads and "padded_to" not in self.model
+
+    @property
+    def input_shape(self) -> tuple[int, int]:
+        """The input's height and width. Where that follows the photo, for a photo of 4 by 3."""
+        height, width = self.model.get("stretched_to", (self.image_size, self.image_size))
+        return (height if self.pads else height * 3 // 4), width
 
     def to_json(self) -> str:
         """The text to store under ``METADATA_KEY``."""

@@ -5,6 +5,7 @@ statistics measured on images.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,7 @@ class _Convolution:
     mean: np.ndarray
 
 
-def condition(graph: onnx.ModelProto, inputs: np.ndarray, *, steps: int) -> None:
+def condition(graph: onnx.ModelProto, inputs: Sequence[np.ndarray], *, steps: int) -> None:
     """Even out the channels' ranges, and offset the mean error of rounding each filter to ``steps`` either way."""
     tensors = {tensor.name: tensor for tensor in graph.graph.initializer}
     readers = defaultdict(list)
@@ -84,7 +85,9 @@ def _rounding_error(weight: np.ndarray, steps: int) -> np.ndarray:
     return np.round(weight / step) * step - weight
 
 
-def _measure(graph: onnx.ModelProto, names: list[str], inputs: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _measure(
+    graph: onnx.ModelProto, names: list[str], inputs: Sequence[np.ndarray]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The largest magnitude and the mean of each channel of these maps."""
     probe = onnx.ModelProto()
     probe.CopyFrom(graph)

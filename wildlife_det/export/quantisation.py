@@ -1,5 +1,6 @@
 """From a float graph to INT8, as the quantise and dequantise nodes that all three runtimes read."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -12,12 +13,12 @@ from wildlife_det.export.tracing import quietly
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
 
 
-def quantise(graph: onnx.ModelProto, inputs: np.ndarray, *, for_cpu: bool) -> onnx.ModelProto:
+def quantise(graph: onnx.ModelProto, inputs: Sequence[np.ndarray], *, for_cpu: bool) -> onnx.ModelProto:
     """Quantise the network, with ranges measured on ``inputs``. Decoding stays in float.
 
     Args:
         graph: The float32 graph, whose weights are rescaled on the way.
-        inputs: (N, S, S, 3) uint8 inputs like those that the model will see.
+        inputs: (H, W, 3) uint8 inputs like those that the model will see.
         for_cpu: False centres activations on zero and leaves biases in float, as TensorRT needs.
     """
     import_onnxruntime()

@@ -12,16 +12,18 @@ import torch
 from torch import Tensor, nn
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.models.detector import Detector
+from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.models.folding import fold_batch_norm
+from wildlife_det.weights.networks import Network
 
 OPSET = 18  # the oldest that torch's exporter writes, and so the one that most runtimes read
+_SMALL_INPUT = (288, 352)  # quick to run, and no two sides of its maps are equal by chance
 
 
 class _Deployed(nn.Module):
     """What a backend computes. Decoding stays in float32 whatever the network's precision."""
 
-    def __init__(self, detector: Detector, *, half: bool) -> None:
+    def __init__(self, detector: Network, *, half: bool) -> None:
         super().__init__()
         self.detector = detector
         self.network = copy.deepcopy(detector).half() if half else detector
@@ -32,17 +34,18 @@ class _Deployed(nn.Module):
         return self.detector.decode([level.float() for level in self.network(images)])
 
 
-def trace(detector: Detector, image_size: int, *, half: bool = False) -> onnx.ModelProto:
-    """The graph from uint8 ``images`` (batch, S, S, 3) to ``boxes`` and ``scores``, with batch norm folded."""
-    deployed = _Deployed(fold_batch_norm(detector, image_size), half=half).eval()
+def trace(detector: Network, info: ModelInfo, *, half: bool = False) -> onnx.ModelProto:
+    """The graph from uint8 ``images`` (batch, H, W, 3) to ``boxes`` and ``scores``, with batch norm folded."""
+    shape = _SMALL_INPUT if info.takes_any_size else info.input_shape
+    deployed = _Deployed(fold_batch_norm(detector, shape), half=half).eval()
     try:
         with quietly("torch.onnx", "onnxscript", "onnx_ir"):
             program = torch.onnx.export(
                 deployed,
-                (torch.zeros(2, image_size, image_size, 3, dtype=torch.uint8),),  # a batch of 1 would become fixed
+                (torch.zeros(2, *shape, 3, dtype=torch.uint8),),  # a batch of 1 would become fixed
                 input_names=["images"],
                 output_names=["boxes", "scores"],
-                dynamic_shapes=({0: "batch"},),
+                dynamic_shapes=({0: "batch"} | ({} if info.pads else {1: "height", 2: "width"}),),
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,

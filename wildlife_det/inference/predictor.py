@@ -11,7 +11,7 @@ import numpy as np
 from wildlife_det.core.boxes import box_areas
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError, check_number
-from wildlife_det.core.letterbox import Placement, letterbox, resize
+from wildlife_det.core.letterbox import Placement, network_input, resize
 from wildlife_det.core.nms import VOTING_SHARE, suppress
 from wildlife_det.core.photo import Photo
 from wildlife_det.core.preview import Preview
@@ -21,6 +21,7 @@ from wildlife_det.inference.two_stage import CROP_DETAIL, TwoStage
 from wildlife_det.io.images import ImageLike, as_photo, read_for_network
 
 MAX_TILES = 4096
+_STRETCH_DETAIL = 2  # a stretched input needs its full size along the photo's shorter side too
 
 
 class Predictor:
@@ -58,7 +59,8 @@ class Predictor:
         if tile_size != "auto":
             self.info = replace(self.info, tile_size=tile_size)  # type: ignore[arg-type]
         # A photo is kept at the size that an input of this side would need.
-        self.decoded_size = self.info.image_size * (CROP_DETAIL if isinstance(self.backend, TwoStage) else 1)
+        detail = _STRETCH_DETAIL if "stretched_to" in self.info.model else 1
+        self.decoded_size = self.info.image_size * (CROP_DETAIL if isinstance(self.backend, TwoStage) else detail)
 
     @overload
     def __call__(self, image: ImageLike) -> Detections: ...  # type: ignore[overload-overlap]
@@ -139,8 +141,7 @@ class Predictor:
         return results
 
     def _run(self, tiles: Iterator[Photo]) -> Iterator[tuple[np.ndarray, np.ndarray, Placement]]:
-        info = self.info
-        inputs = (letterbox(tile, info.image_size, window=info.tile_size, pads=info.pads) for tile in tiles)
+        inputs = (network_input(tile, self.info) for tile in tiles)
         for _, alike in groupby(inputs, key=lambda each: each[0].shape):
             while batch := list(islice(alike, self.batch_size)):
                 images, placements = zip(*batch, strict=True)

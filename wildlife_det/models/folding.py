@@ -2,16 +2,18 @@
 
 import copy
 from collections import OrderedDict
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from wildlife_det.models.detector import Detector
+_Network = TypeVar("_Network", bound=nn.Module)
+_FROZEN_EPSILON = 1e-5
 
 
 @torch.no_grad()
-def fold_batch_norm(detector: Detector, image_size: int) -> Detector:
+def fold_batch_norm(detector: _Network, image_size: int | tuple[int, int]) -> _Network:
     """A copy in evaluation mode that computes the same function with fewer layers.
 
     Pairs are found by watching one forward pass, so timm's networks and users' own are folded too. A network that
@@ -20,14 +22,14 @@ def fold_batch_norm(detector: Detector, image_size: int) -> Detector:
     original = copy.deepcopy(detector).eval()
     folded = copy.deepcopy(original)
     generator = torch.Generator().manual_seed(0)
-    probe = torch.rand(1, 3, image_size, image_size, generator=generator).to(next(detector.parameters()).device)
+    shape = (image_size, image_size) if isinstance(image_size, int) else image_size
+    probe = torch.rand(1, 3, *shape, generator=generator).to(next(detector.parameters()).device)
     pairs, expected = _watch(folded, probe)
     for name, norm in list(folded.named_modules()):
-        if isinstance(norm, nn.BatchNorm2d) and norm in pairs:
-            assert norm.running_mean is not None and norm.running_var is not None
-            conv = pairs[norm]
+        if norm in pairs:
+            conv, epsilon = pairs[norm], getattr(norm, "eps", _FROZEN_EPSILON)
             conv.weight, conv.bias = fuse_conv_bn_weights(
-                conv.weight, conv.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+                conv.weight, conv.bias, norm.running_mean, norm.running_var, epsilon, norm.weight, norm.bias
             )
             # timm's norm layers hold their activation as a child.
             folded.set_submodule(name, nn.Sequential(OrderedDict(norm.named_children())).eval())
@@ -38,7 +40,7 @@ def fold_batch_norm(detector: Detector, image_size: int) -> Detector:
     return folded if same else original
 
 
-def _watch(detector: Detector, probe: Tensor) -> tuple[dict[nn.Module, nn.Conv2d], list[Tensor]]:
+def _watch(detector: nn.Module, probe: Tensor) -> tuple[dict[nn.Module, nn.Conv2d], list[Tensor]]:
     """The convolution that feeds each batch norm directly, and the detector's output."""
     pairs: dict[nn.Module, nn.Conv2d] = {}
     latest: dict[str, tuple[nn.Conv2d, Tensor]] = {}
@@ -49,7 +51,12 @@ def _watch(detector: Detector, probe: Tensor) -> tuple[dict[nn.Module, nn.Conv2d
         elif latest and latest["conv"][1] is inputs[0]:
             pairs[module] = latest["conv"][0]
 
-    watched = [module for module in detector.modules() if isinstance(module, nn.Conv2d | nn.BatchNorm2d)]
+    watched = [
+        module
+        for module in detector.modules()
+        # Each detector of transformers has its own class of frozen batch norm.
+        if isinstance(module, nn.Conv2d | nn.BatchNorm2d) or type(module).__name__.endswith("FrozenBatchNorm2d")
+    ]
     hooks = [module.register_forward_hook(note) for module in watched]
     output = detector(probe)
     for hook in hooks:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 # A detector of everyday objects, which has all of these, is read as one of three classes.
 _COCO_GROUPS = {
@@ -21,6 +22,7 @@ class HubDetector(nn.Module):
         network: A model of ``AutoModelForObjectDetection``.
         mean: Subtracted from each channel of the input.
         deviation: Each channel is then divided by this.
+        padded_to: The height and width to which the network was trained to have its input padded, if any.
 
     Attributes:
         class_names: ``animal``, ``person`` and ``vehicle`` for a detector trained on COCO, and else its own classes.
@@ -30,9 +32,11 @@ class HubDetector(nn.Module):
     deviation: Tensor
     members: Tensor
 
-    def __init__(self, network: Any, *, mean: Sequence[float], deviation: Sequence[float]) -> None:
+    def __init__(
+        self, network: Any, *, mean: Sequence[float], deviation: Sequence[float], padded_to: Sequence[int] = ()
+    ) -> None:
         super().__init__()
-        self.network, self.precision = network, torch.float32
+        self.network, self.precision, self.padded_to = network, torch.float32, padded_to
         own = [str(network.config.id2label.get(label, label)) for label in range(network.config.num_labels)]
         is_coco = {*_COCO_GROUPS["animal"], "person", "car"} <= set(own)
         groups = _COCO_GROUPS if is_coco else {name: (name,) for name in own if name != "N/A"}
@@ -53,14 +57,19 @@ class HubDetector(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """Boxes (B, N, 4) in pixels and scores (B, N, classes)."""
-        output = self.network(pixel_values=((images - self.mean) / self.deviation).to(self.precision))
+        pixels, masks = ((images - self.mean) / self.deviation).to(self.precision), {}
+        if self.padded_to:
+            margins = (0, self.padded_to[1] - images.shape[3], 0, self.padded_to[0] - images.shape[2])
+            masks["pixel_mask"] = pad(torch.ones_like(images[:, 0], dtype=torch.long), margins)
+            pixels = pad(pixels, margins)
+        output = self.network(pixel_values=pixels, **masks)
         logits, fractions = output.logits.float(), output.pred_boxes.float()
         if logits.shape[-1] > len(self.members):  # with one more class for "no object", the chances add up
             scores = (logits.softmax(-1)[..., :-1] @ self.members.float()).clamp(max=1)
         else:
             scores = (logits.sigmoid()[..., None] * self.members.float()).amax(-2)
         x, y, width, height = fractions.unbind(-1)
-        across, down = images.shape[3], images.shape[2]
+        across, down = pixels.shape[3], pixels.shape[2]
         corners = [(x - width / 2) * across, (y - height / 2) * down, (x + width / 2) * across, (y + height / 2) * down]
         return [torch.stack(corners, -1), scores]
 

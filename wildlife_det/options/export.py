@@ -23,7 +23,9 @@ class ExportOptions(CommandOptions):
 
     command = "export"
 
-    weights: str = option(REQUIRED, "A run folder, a .safetensors file, or savanna or seals", verbatim=True)
+    weights: str = option(
+        REQUIRED, "A run folder, a .safetensors file, animals, savanna, seals or hub:NAME", verbatim=True
+    )
     format: Literal["onnx", "openvino", "tensorrt"] = option("onnx", "The runtime to export for")
     precision: Literal["fp32", "fp16", "int8"] = option("fp32", "The number format of the exported network")
     output: str | None = output_option()

@@ -10,7 +10,8 @@ from wildlife_det.runs.folder import BEST_WEIGHTS
 from wildlife_det.weights.downloads import TENSORS, fetch_model
 
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
-HUB_PREFIX = "hub:"
+HUB = "hub"  # the name in the model config of a Hugging Face detector
+HUB_PREFIX = f"{HUB}:"
 HUB_FILES = ("config.json", "preprocessor_config.json")  # beside the tensors of a Hugging Face detector
 _NAMES_IN_FOLDER = (BEST_WEIGHTS, "model.onnx", "model.xml", "model.engine")
 _DOWNLOADED = {"animals": "facebook/detr-resnet-50"}
@@ -62,7 +63,8 @@ def keep_detector(path: Path, folder: Path) -> str:
     if is_hub_model(path) and path.parent.parent.name == "snapshots":  # models--OWNER--MODEL/snapshots/COMMIT
         return f"{HUB_PREFIX}{'/'.join(path.parents[2].name.split('--')[1:])}@{path.parent.name}"
     (folder / "detector").mkdir(exist_ok=True)
-    beside = HUB_FILES if is_hub_model(path) else [f"{path.stem}.bin"] * (path.suffix.lower() == ".xml")
+    twin = path.with_suffix({".xml": ".bin", ".engine": ".json"}.get(path.suffix.lower(), ".none"))
+    beside = HUB_FILES if is_hub_model(path) else [twin.name] * twin.is_file()
     for file in (*beside, path.name):
         shutil.copyfile(path.with_name(file), folder / "detector" / file)
     return f"detector/{path.name}"

@@ -4,60 +4,109 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from huggingface_hub import constants
 from safetensors import SafetensorError
 
 from wildlife_det.core.errors import UserError, require
-from wildlife_det.core.model_info import ModelInfo
+from wildlife_det.core.model_info import MAX_IMAGE_SIZE, ModelInfo
 from wildlife_det.models.hub_detector import HubDetector
 from wildlife_det.models.species import CropFeatures
 from wildlife_det.weights.downloads import damaged, fetch_model
-from wildlife_det.weights.finding import HUB_FILES
+from wildlife_det.weights.finding import HUB, HUB_FILES
 
 _LONG_SIDE = 800  # at 640, DETR misses more of the animals in night photos
-_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_USUAL_EDGES = (800, 1333)
+# With these, a config would choose other tensors than the file's, or attention code to download.
+_IGNORED_SETTINGS = ("transformers_weights", "attn_implementation", "_attn_implementation")
+_PLAIN_NAME = r"[\w.-]+"
 
 
 def load_hub_detector(path: Path) -> tuple[HubDetector, ModelInfo]:
     """Open the tensors that transformers saved, with the files beside them. No code of the model's own is run."""
-    transformers = require("transformers", install="transformers")
-    try:
-        config, processor = (json.loads(path.with_name(name).read_bytes()) for name in HUB_FILES)
-        if config["model_type"] not in transformers.models.auto.modeling_auto.MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES:
-            raise UserError(
-                f"{path.parent} holds a {config['model_type']} model, which is not one of transformers' own object"
-                " detectors. Choose one such as DETR, RT-DETR or D-FINE."
-            )
-        with _quietly(transformers), torch.random.fork_rng(devices=[]):
-            network, report = transformers.AutoModelForObjectDetection.from_pretrained(
-                path.parent,
-                use_safetensors=True,
-                trust_remote_code=False,
-                local_files_only=True,
-                output_loading_info=True,
-                dtype=torch.float32,
-            )
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        raise damaged(path) from error
+    with _opening(path) as transformers, torch.random.fork_rng(devices=[]):
+        config, processor = _read_settings(transformers, path)
+        network, report = transformers.AutoModelForObjectDetection.from_pretrained(
+            path.parent,
+            config=config,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            output_loading_info=True,
+            dtype=torch.float32,
+        )
+        info = _describe_input(config, processor)
     if report["missing_keys"]:  # transformers fills those with random numbers
         raise UserError(
             f"{path} lacks {min(report['missing_keys'])}. Give a detector that was trained and saved whole."
         )
-    scaling = (
-        _IMAGENET | processor if processor.get("do_normalize", True) else {"image_mean": [0.0], "image_std": [1.0]}
+    white = 255 * (processor.rescale_factor if processor.do_rescale else 1)
+    scaling = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
+    mean, deviation = ((np.atleast_1d(values) / white).tolist() for values in scaling)
+    detector = HubDetector(network, mean=mean, deviation=deviation, padded_to=info.model.get("padded_to", ()))
+    return detector.eval(), replace(info, class_names=detector.class_names)
+
+
+def hub_image_size(path: Path) -> int:
+    """The ``image_size`` of a Hugging Face detector, without opening its tensors."""
+    with _opening(path) as transformers:
+        return _describe_input(*_read_settings(transformers, path)).image_size
+
+
+def _read_settings(transformers: Any, path: Path) -> tuple[Any, Any]:
+    """The model's config and its image processor."""
+    saved = json.loads(path.with_name(HUB_FILES[0]).read_bytes())
+    if saved["model_type"] not in transformers.models.auto.modeling_auto.MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES:
+        raise UserError(
+            f"{path.parent} holds a {saved['model_type']} model, which is not one of transformers' own object"
+            " detectors. Choose one such as DETR, RT-DETR or D-FINE."
+        )
+    backbone = (saved.get("backbone_config") or saved).get("backbone")
+    if backbone and not re.fullmatch(_PLAIN_NAME, backbone):
+        raise UserError(
+            f"The model in {path.parent} needs a second one, {backbone}, for its backbone. Open it with transformers"
+            " once, save it with save_pretrained, and give that folder."
+        )
+    if backbone and saved.get("backbone_kwargs") and not saved.get("backbone_config"):
+        # As transformers 4 saved it. Release 5 would ask huggingface.co whether this is one of timm's names.
+        saved["backbone_config"] = {"model_type": "timm_backbone", "backbone": backbone, **saved["backbone_kwargs"]}
+    settings = {key: value for key, value in saved.items() if key not in _IGNORED_SETTINGS}
+    config = transformers.CONFIG_MAPPING[saved["model_type"]].from_dict(settings)
+    return config, transformers.AutoImageProcessor.from_pretrained(
+        path.parent, config=config, trust_remote_code=False, local_files_only=True
     )
-    detector = HubDetector(network, mean=scaling["image_mean"], deviation=scaling["image_std"]).eval()
-    fixed_side = processor["size"].get("height") if isinstance(processor.get("size"), dict) else None
-    return detector, ModelInfo(
-        class_names=detector.class_names,
-        image_size=fixed_side or _LONG_SIDE,
-        pads=fixed_side is not None,
+
+
+def _describe_input(config: Any, processor: Any) -> ModelInfo:
+    """A detector's facts but for its classes, with photos fitted to its input as its processor fits them."""
+    size, model = dict(processor.size), {"name": HUB, "architecture": config.model_type}
+    shortest, longest = size.get("shortest_edge"), size.get("longest_edge")
+    if size.get("height"):
+        model["stretched_to"] = [size["height"], size["width"]]
+        side = max(size["height"], size["width"])
+    elif size.get("max_height"):
+        side = min(size["max_height"], size["max_width"])
+    elif (shortest, longest) == _USUAL_EDGES:
+        side = _LONG_SIDE
+    else:  # what the processor makes of a photo of 4 by 3
+        side = min(longest or MAX_IMAGE_SIZE, (shortest or MAX_IMAGE_SIZE) * 4 // 3)
+    if processor.do_pad and (padded := dict(processor.pad_size or {})).get("height"):
+        model["padded_to"] = [padded["height"], padded["width"]]
+        side = side if "stretched_to" in model else min(side, *model["padded_to"])
+    if config.model_type == "yolos" and shortest:
+        model["side_multiple"] = config.patch_size  # it drops a part patch, and its boxes would be shifted
+    return ModelInfo(
+        class_names=(),
+        image_size=side,
+        pads="stretched_to" in model,
         threshold=0.5,
         nms_overlap=0.75,  # these networks are trained to give one box for each object
-        model={"name": "hub", "architecture": config["model_type"]},
+        model=model,
     )
 
 
@@ -93,7 +142,7 @@ def _feature_tensors(name: str) -> Path:
     architecture, at, revision = name.partition("@")
     try:
         # A prefix such as hf-hub: would have timm fetch a config, and this name may come from a weights file.
-        settings = timm.get_pretrained_cfg(architecture) if re.fullmatch(r"[\w.-]+", architecture) else None
+        settings = timm.get_pretrained_cfg(architecture) if re.fullmatch(_PLAIN_NAME, architecture) else None
     except RuntimeError:  # an unknown tag
         settings = None
     if settings is None or not settings.hf_hub_id:
@@ -102,15 +151,22 @@ def _feature_tensors(name: str) -> Path:
 
 
 @contextmanager
-def _quietly(transformers: Any) -> Iterator[None]:
-    """Hold back the progress bar and the table of tensors that transformers prints on loading."""
-    messages = transformers.logging
+def _opening(path: Path) -> Iterator[Any]:
+    """transformers, kept off the network, and from printing its progress bar and its table of tensors."""
+    transformers = require("transformers", install="transformers")
+    messages, was_offline = transformers.logging, constants.HF_HUB_OFFLINE
     level, had_bars = messages.get_verbosity(), messages.is_progress_bar_enabled()
     messages.set_verbosity_error()
     messages.disable_progress_bar()
+    constants.HF_HUB_OFFLINE = True
     try:
-        yield
+        yield transformers
+    except UserError:
+        raise
+    except Exception as error:  # a bad config raises errors of any kind
+        raise damaged(path) from error
     finally:
+        constants.HF_HUB_OFFLINE = was_offline
         messages.set_verbosity(level)
         if had_bars:
             messages.enable_progress_bar()

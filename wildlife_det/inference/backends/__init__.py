@@ -26,7 +26,7 @@ class Backend(Protocol):
     description: str
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From (B, S, S, 3) uint8 RGB to float32 boxes (B, N, 4) in input pixels and scores (B, N, classes)."""
+        """From (B, H, W, 3) uint8 RGB to float32 boxes (B, N, 4) in input pixels and scores (B, N, classes)."""
         ...
 
 
@@ -49,7 +49,7 @@ def open_backend(weights: str | Path, *, device: str = "auto", allow: Collection
 
 def resized(backend: Backend, image_size: int) -> Backend:
     """The same backend, now run at this size if its network takes any."""
-    if not backend.info.pads:
+    if backend.info.takes_any_size:
         backend.info = replace(backend.info, image_size=image_size)
     return backend
 

@@ -49,7 +49,7 @@ def load(path: Path, *, device: str) -> OnnxBackend:
     import_onnxruntime().preload_dlls()  # CUDA and cuDNN from pip's packages are on no search path
     try:
         backend = _open(path, providers)
-        backend(np.zeros((1, backend.info.image_size, backend.info.image_size, 3), np.uint8))
+        backend(np.zeros((1, *backend.info.input_shape, 3), np.uint8))
         if _CUDA in backend.session.get_providers():  # it falls back on the CPU by itself after some errors
             return backend
     except Exception:  # a GPU for which it has no kernels fails only here

@@ -14,6 +14,7 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.labels.samples import LabelledData
 from wildlife_det.runs.folder import DATA_RECORD, RECORD
 
+TRAINED_ON = "trained_on.txt"  # in an export's folder, one digest to a line
 _RECORD_KEYS = ("fingerprint", "class_names", "has_own_splits", "splits", "problems", "inherited", "trained_on")
 
 logger = logging.getLogger(__name__)
@@ -30,7 +31,9 @@ def read_record(run_folder: Path) -> dict[str, Any]:
 
 
 def read_digests(run_folder: Path, key: str = "trained_on") -> set[str]:
-    """A list of digests from ``lineage_record``; empty for a folder that is not a run's."""
+    """A list of digests from ``lineage_record``; empty for a folder that is neither a run's nor its export's."""
+    if key == "trained_on" and (run_folder / TRAINED_ON).is_file():
+        return set((run_folder / TRAINED_ON).read_text(errors="replace").split())
     return set(read_record(run_folder).get(key, ())) if (run_folder / RECORD).is_file() else set()
 
 
