@@ -90,7 +90,9 @@ class Workshop:
             with torch.no_grad():  # real statistics, or the activations fade into slow subnormal numbers
                 detector.train()(to_input(torch.tensor(generated_inputs(size, 2))))
             folder.mkdir()
-            (folder / "model.onnx").write_bytes(trace(detector, size).SerializeToString())
+            (folder / "model.onnx").write_bytes(
+                trace(detector, ModelInfo(class_names=(), image_size=size)).SerializeToString()
+            )
 
         return self._once(f"{name}-{size}-{_digest(json.dumps(model).encode())}", make) / "model.onnx"
 

@@ -85,7 +85,7 @@ def test_int8_calibrates_on_train_images_and_decodes_in_float(cli, trained, scen
 
 def test_int8_for_tensorrt_is_symmetric_and_still_agrees(trained, scenes, graph, tmp_path):
     original = open_backend(trained.weights)
-    inputs = inputs_from(load_data({"root": str(scenes)}).splits["train"], original.info, 8)
+    inputs = np.stack(inputs_from(load_data({"root": str(scenes)}).splits["train"], original.info, 8))
     quantised = quantise(graph, inputs, for_cpu=False)
     tensors = {each.name: numpy_helper.to_array(each) for each in quantised.graph.initializer}
     zeros = [tensors[node.input[2]] for node in quantised.graph.node if node.op_type == "DequantizeLinear"]

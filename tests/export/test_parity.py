@@ -45,6 +45,6 @@ def test_calibration_sees_the_one_animal_of_a_large_photo_and_empty_ground_too(t
     Image.fromarray(pixels).save(tmp_path / "flight.png")
     boxes = np.float32([[1200, 700, 1220, 720]])
     sample = Sample(tmp_path / "flight.png", "flight.png", 1500, 1000, boxes, np.zeros(1, int), np.zeros(1, bool))
-    inputs = inputs_from([sample], ModelInfo(class_names=("seal",), image_size=64, tile_size=128), 4)
+    inputs = np.stack(inputs_from([sample], ModelInfo(class_names=("seal",), image_size=64, tile_size=128), 4))
     assert inputs.shape == (4, 64, 64, 3)
     assert set(inputs.max(axis=(1, 2, 3))) == {0, 255}

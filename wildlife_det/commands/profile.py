@@ -12,9 +12,9 @@ logger = logging.getLogger(__name__)
 def run(options: ProfileOptions) -> dict[str, Any]:
     """Profile, and return what ``profile.json`` holds."""
     folder, profile = measure_network(options)
-    logger.info(
-        "{parameters:,} parameters, {size_mb} MB. At {image_size} px: {gflops:.2f} GFLOPs, and {latency_ms:.1f} ms"
-        " ({fps:.0f} images a second) on {device}.".format(**profile)
-    )
+    rate = f"{profile['fps']:.{0 if profile['fps'] >= 10 else 1}f}"
+    speed = "{latency_ms:.1f} ms ({rate} images a second) on {device}."
+    size = "{parameters:,} parameters, {size_mb} MB. At {image_size} px: {gflops:.2f} GFLOPs, and "
+    logger.info(((size if profile["parameters"] else "At {image_size} px: ") + speed).format(**profile, rate=rate))
     logger.info(f"Wrote {folder}")
     return profile

@@ -22,10 +22,8 @@ _FEW_SHOT_OPTIONS = (
 
 def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
     """A command's final config. ``given`` names the options and groups that the user chose."""
-    if command == "profile" and config["weights"] is not None:
-        if idle := [key for key in given if key.startswith(("model", "num_classes"))]:
-            raise UserError(f"{idle[0]} has no effect with weights=, which have their own network. Give only one.")
-        return _from_weights(config, given)
+    if command == "profile":
+        return _for_profile(config, given)
     if command != "train":
         return config
     for option in _CHANGEABLE:
@@ -45,6 +43,28 @@ def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[
             f"{idle[0]} has no effect on a network that starts from scratch. Leave it out, or give weights=."
         )
     return config
+
+
+def _for_profile(config: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
+    from wildlife_det.weights.pretrained import hub_image_size  # loads torch
+    from wildlife_det.weights.storage import read_weights
+
+    if config["weights"] is None:
+        if config["model"]["name"] == FEW_SHOT:
+            raise UserError(
+                f"model={FEW_SHOT} has no network until it is fitted. Give weights= its run folder, or weights=animals"
+                " for its detector alone."
+            )
+        return config
+    if idle := [key for key in given if key.startswith(("model", "num_classes"))]:
+        raise UserError(f"{idle[0]} has no effect with weights=, which have their own network. Give only one.")
+    if is_hub_model(path := find_weights(config["weights"])):
+        image_size = hub_image_size(path)
+    elif (model := read_weights(path, allow=config["allow"])[1].model)["name"] == FEW_SHOT:
+        image_size = model["detector_size"]
+    else:
+        return _from_weights(config, given)
+    return config if "image_size" in given else config | {"image_size": image_size}
 
 
 def _from_run(config: dict[str, Any], given: Sequence[str], option: str) -> dict[str, Any]:

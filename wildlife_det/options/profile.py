@@ -14,6 +14,7 @@ class ProfileOptions(CommandOptions):
     Examples:
       wildlife-det profile model=yolov5s_gs num_classes=5 image_size=640
       wildlife-det profile weights=savanna
+      wildlife-det profile weights=animals
     """
 
     command = "profile"

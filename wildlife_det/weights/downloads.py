@@ -21,6 +21,7 @@ _PINNED = {
         "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
     ),
 }
+_ANSWER_SECONDS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ def fetch_model(name: str, *, beside: Sequence[str] = ()) -> Path:
     for file in (*beside, TENSORS):
         cached = try_to_load_from_cache(repository, file, revision=revision)
         path = Path(cached) if isinstance(cached, str) else _download(repository, file, revision)
+        revision = path.parent.name  # a branch may move on between two files
     if digest and revision == pinned and digest_file(path) != digest:
         raise damaged(path)
     return path
@@ -59,14 +61,17 @@ def damaged(path: Path) -> UserError:
 
 
 def _download(repository: str, file: str, revision: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-    if file == TENSORS:
-        logger.info(f"Downloading {repository} from huggingface.co. This is needed only once.")
     try:
+        # The download would try again for half a minute before it said that there is no network.
+        size = get_hf_file_metadata(hf_hub_url(repository, file, revision=revision), timeout=_ANSWER_SECONDS).size
+        if file == TENSORS:
+            logger.info(f"Downloading {repository} ({(size or 0) / 1e6:.0f} MB). This is needed only once.")
         return Path(hf_hub_download(repository, file, revision=revision))
     except errors.RemoteEntryNotFoundError as error:
-        raise UserError(f"{repository} has no {file}. Choose a model that is saved as one safetensors file.") from error
+        kind = "saved as one safetensors file, since other files can run code" if file == TENSORS else "a detector"
+        raise UserError(f"{repository} has no {file}. Choose a model that is {kind}.") from error
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError) as error:
         raise UserError(f"huggingface.co has no public model {repository}@{revision}. Check its name.") from error
     except Exception as error:  # the network's errors share no base class

@@ -77,5 +77,8 @@ def _hub_weights(name: str) -> Path:
     if not folder.is_dir():
         return fetch_model(name, beside=HUB_FILES)
     if missing := [file for file in (TENSORS, *HUB_FILES) if not (folder / file).is_file()]:
-        raise UserError(f"{folder} has no {missing[0]}. Save the model and its image processor with save_pretrained.")
+        raise UserError(
+            f"{folder} has no {missing[0]}. Save the model, as safetensors, and its image processor with"
+            " save_pretrained."
+        )
     return folder / TENSORS

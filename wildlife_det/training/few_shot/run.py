@@ -17,6 +17,7 @@ from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import evaluate_images
 from wildlife_det.evaluation.report import summary, write_report
 from wildlife_det.evaluation.scoring import align_classes
+from wildlife_det.evaluation.speed import profile_backend
 from wildlife_det.io.outputs import check_output_is_free, claim_output, locked
 from wildlife_det.io.tables import write_table
 from wildlife_det.labels.loading import data_record, load_data
@@ -136,7 +137,8 @@ def _check_reach(train: Sequence[Observation], val: Sequence[Observation], speci
 
 def _record(folder: Path, row: dict[str, Any], observer: Observer, tracker: Any) -> None:
     write_table(folder / HISTORY, list(row), [list(row.values())])
-    cost = {"epochs": 1, "train_seconds": row["seconds"], "image_size": observer.detector.info.image_size}
+    cost = profile_backend(observer.detector.backend, observer.features, observer.crop_size, seconds=0.3)
+    cost |= {"epochs": 1, "train_seconds": row["seconds"]}
     record.update_record(folder, best_epoch=1, cost=cost)
     if isinstance(tracker, EpochLogger):
         tracker.log_row(row)
