@@ -22,6 +22,7 @@ import torch
 
 import wildlife_det
 from wildlife_det.config.composition import resolve_config
+from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.export.tracing import trace
 from wildlife_det.labels.loading import load_data

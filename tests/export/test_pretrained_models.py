@@ -15,6 +15,8 @@ from wildlife_det import Predictor
 from wildlife_det.export import pipeline
 from wildlife_det.export.tracing import trace
 from wildlife_det.inference.backends import pytorch
+from wildlife_det.labels.demo import write_scenes
+from wildlife_det.runs.folder import MODEL_LABELS
 
 FIELD_COMPUTER = """
 import sys
@@ -106,7 +108,7 @@ def test_either_network_can_fail_the_export_and_then_neither_is_kept(cli, fitted
     assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == ["parity.json"]
 
 
-def test_a_detector_that_is_an_export_is_copied(cli, general, scenes, photo, graphs, monkeypatch, tmp_path):
+def test_a_detector_that_is_an_export_is_copied(cli, general, scenes, photo, tmp_path):
     cli("export", f"weights={general}", "format=openvino", "output=first")
     run = fit(scenes, "first", tmp_path / "run").folder
     cli("export", f"weights={run}", "output=out")
@@ -130,3 +132,18 @@ def test_a_few_shot_model_costs_its_detector_and_one_crop(cli, general, fitted, 
     assert all(cost[name] > 0 for name in COSTS) and cost["device"] == both["device"]
     assert all(cost[name] == both[name] > alone[name] > 0 for name in COSTS[:3])
     assert "weights=animals" in cli("profile", "model=few_shot", status=1).err
+
+
+def test_a_few_shot_export_over_a_light_network_teaches(cli, trained, scenes, quick, graph, monkeypatch, tmp_path):
+    run = fit(scenes, trained.folder, tmp_path / "run").folder
+    monkeypatch.setattr(
+        pipeline,
+        "trace",
+        lambda network, info, half: trace(network, info) if info.model["name"] == "few_shot" else graph,
+    )
+    cli("export", f"weights={run}", "output=teacher")
+    shutil.rmtree(run)
+    photos = write_scenes(tmp_path / "more", train=4, val=1, seed=7) / "train/images"
+    cli("train", *quick, "teacher=teacher", f"unlabelled={photos}", "trainer.max_epochs=1", "output=taught")
+    labels = read(tmp_path / "cwd/taught" / MODEL_LABELS)
+    assert labels["seen_by_teacher"] and any(image["boxes"] for image in labels["images"])

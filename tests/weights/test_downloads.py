@@ -93,7 +93,7 @@ def test_without_a_network_or_a_cache_the_fix_is_named_at_once(hub, cli, monkeyp
 def test_a_pinned_model_with_other_tensors_is_called_damaged(hub, monkeypatch, tmp_path):
     monkeypatch.setitem(downloads._PINNED, "team/whole", (COMMIT, hashlib.sha256(b"tensors").hexdigest()))
     find_weights("hub:team/whole").write_bytes(b"tensorz")
-    with pytest.raises(UserError, match="damaged. Delete the folder .*models--team--whole, and run"):
+    with pytest.raises(UserError, match=r"damaged\. Delete the folder .*models--team--whole, and run"):
         find_weights("hub:team/whole")
 
 

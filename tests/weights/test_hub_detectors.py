@@ -57,17 +57,18 @@ def test_boxes_and_scores_are_those_of_the_models_own_processor(tmp_path, archit
     (boxes,), (scores,) = TorchBackend(detector, info)(image[None])
 
     processor = transformers.AutoImageProcessor.from_pretrained(tmp_path)
-    inputs = processor(images=pixels, return_tensors="pt")
+    resized = processor(images=pixels, do_rescale=False, do_normalize=False, do_pad=False, return_tensors="pt")
+    assert np.abs(resized["pixel_values"][0].permute(1, 2, 0).numpy() - image.astype(float)).mean() < 1
+    # The two resize with different filters, which is enough to change a random network's choice of boxes.
+    inputs = processor(images=image, do_resize=False, return_tensors="pt")
     with torch.no_grad():
         output = transformers.AutoModelForObjectDetection.from_pretrained(tmp_path)(**inputs)
     spanned = (240, 240) if processing is PADDED else (180, 240)
     (expected,) = processor.post_process_object_detection(output, threshold=0, target_sizes=[spanned])
-    assert processing is PADDED or image.shape[:2] == inputs["pixel_values"].shape[2:]
     theirs = expected["boxes"].numpy().clip(0, [240, 180] * 2)
-    # The two resize with different filters, so a pixel's value can differ by one.
     box_gaps = np.abs(theirs[:, None] - placement.to_image(boxes)).max(axis=2)
     score_gaps = np.abs(expected["scores"].numpy()[:, None] - scores[:, 0])
-    assert len(theirs) == len(boxes) and ((box_gaps < 1) & (score_gaps < 0.005)).any(axis=1).all()
+    assert len(theirs) == len(boxes) and ((box_gaps < 0.01) & (score_gaps < 1e-4)).any(axis=1).all()
 
 
 def test_a_stretched_photo_keeps_its_detail_and_its_boxes_lie_in_it(tmp_path):

@@ -82,7 +82,7 @@ def profile_backend(
 def _measure_pretrained(path: Path, options: ProfileOptions) -> tuple[Path, dict[str, Any]]:
     detector, features, crop_size = open_backend(path, device=options.device, allow=options.allow), None, 0
     if isinstance(detector, TwoStage):
-        assert isinstance(classifier := detector.classifier, TorchBackend)
+        classifier: Any = detector.classifier
         detector, features, crop_size = detector.detector, classifier.detector.features, classifier.info.image_size
     if (own := resized(detector, options.image_size).info.image_size) != options.image_size:
         raise UserError(f"This model's detector runs only at image_size={own}. Leave image_size out.")
