@@ -11,7 +11,7 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from wildlife_det.io.images import open_image
+from wildlife_det.io.images import UnreadableImageError, open_image
 
 # An attribute or a child element, under whatever prefix an editor has given its namespace.
 _XMP_FIELD = re.compile(r"""[\s<][\w-]{1,40}:(\w{1,40})\s{0,9}(?:=\s{0,9}["']|>)([^"'<>]{1,200})(?=["'<])""")
@@ -66,14 +66,21 @@ def read_shot(path: Path) -> Shot:
     """The facts of a photo, for its upright picture. It decodes no pixels, and an odd tag or file never raises."""
     try:
         with open_image(path) as image:
-            # Asking a PNG for EXIF that it has not shown yet would decode its pixels.
-            exif = Image.Exif() if image.format == "PNG" and "exif" not in image.info else _tags(image.getexif)
-            gps, tags = _tags(lambda: exif.get_ifd(IFD.GPSInfo)), _tags(lambda: exif.get_ifd(IFD.Exif))
-            for key in (Base.Make, Base.Model, Base.Orientation):
-                tags |= _tags(lambda: {key: exif[key]})  # noqa: B023
-            packet, size = image.info.get("xmp", b""), image.size
-    except Exception:  # whoever reads the pixels reports a damaged file
+            return shot_of(image)
+    except UnreadableImageError:  # whoever reads the pixels reports a damaged file
         return Shot()
+
+
+def shot_of(image: Image.Image) -> Shot:
+    """``read_shot`` for an image from ``open_image`` that has not been decoded."""
+    # Asking a PNG for EXIF that it has not shown yet would decode its pixels.
+    exif = Image.Exif() if image.format == "PNG" and "exif" not in image.info else _tags(image.getexif)
+    packet, size = image.info.get("xmp", b""), image.size
+    if not exif and not packet:
+        return Shot()
+    gps, tags = _tags(lambda: exif.get_ifd(IFD.GPSInfo)), _tags(lambda: exif.get_ifd(IFD.Exif))
+    for key in (Base.Make, Base.Model, Base.Orientation):
+        tags |= _tags(lambda: {key: exif[key]})  # noqa: B023
     text = packet.decode("latin-1") if isinstance(packet, bytes) else str(packet)
     xmp = {name.lower(): value.strip() for name, value in _XMP_FIELD.findall(text) if value.strip()}
 

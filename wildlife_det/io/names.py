@@ -41,8 +41,8 @@ def merge_class_names(names: Iterable[str]) -> dict[str, str]:
 
 def spellings(name: str) -> list[str]:
     """The paths, with forward slashes, that a written name may stand for, the most literal first."""
-    literal = _ESCAPED_BYTE.sub(lambda match: chr(int(match[1], 16)), name.strip()).replace("\\", "/")
-    decoded = unquote(_URL_QUERY.sub("", literal), errors="surrogateescape").replace("\\", "/")
+    literal = _ESCAPED_BYTE.sub(lambda match: chr(int(match[1], 16)), name).replace("\\", "/")
+    decoded = unquote(_URL_QUERY.sub("", literal.strip()), errors="surrogateescape").replace("\\", "/")
     return list(dict.fromkeys([literal, decoded, _UPLOAD_PREFIX.sub("", decoded)]))
 
 

@@ -21,7 +21,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 30
 _LONGEST_HEADER = 1_000_000
 _NOT_IN_KEY = re.compile(r"\s[(\[].*|[\W_]")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*[=+\-@\t\r ]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e-?\d+)?")
 
 
@@ -173,7 +173,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[objec
 
 
 def to_cell(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula, or whose first space would be lost."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 

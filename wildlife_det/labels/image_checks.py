@@ -15,8 +15,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from wildlife_det.io.cache import recall, store
-from wildlife_det.io.images import UnreadableImageError, read_photo
-from wildlife_det.io.metadata import read_shot
+from wildlife_det.io.files import digest_file
+from wildlife_det.io.images import UnreadableImageError, decode_photo, open_image
+from wildlife_det.io.metadata import shot_of
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -102,14 +103,13 @@ def _digest(content: bytes) -> bytes:
 
 
 def _scan(path: Path) -> tuple[object, ...]:
-    photo, shot = read_photo(path, long_side=_DRAFT_SIDE), read_shot(path)
+    with open_image(path) as image:
+        shot, photo = shot_of(image), decode_photo(path, image, long_side=_DRAFT_SIDE)
     size, grey = (photo.width, photo.height), Image.fromarray(photo.pixels).convert("L")
     darkest, lightest = grey.getextrema()
     thumbnail = grey.convert("F").resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").digest()[:16]
     return (
-        digest,
+        bytes.fromhex(digest_file(path))[:16],
         size,
         darkest == lightest,
         np.asarray(thumbnail) * GREY_STEPS,

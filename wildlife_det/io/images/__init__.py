@@ -92,18 +92,23 @@ def read_photo(path: Path, *, long_side: int | None = None) -> Photo:
             as long as its longer side keeps this many pixels.
     """
     with open_image(path) as image:
-        size, turn = upright_size(image), orientation(image)
-        if isinstance(image, tiff.TiffHeader):
-            if image.is_plain:
-                with suppress(Exception), path.open("rb") as file:  # rasterio knows more layouts and compressions
-                    return _from_pillow(Image.open(file))
-            pixels = tiff.read_bands(path, image)
-        elif image.format in ("JPEG", "MPO"):
-            scale = (long_side or max(size)) / max(size)
-            pixels = jpeg.decode(path, image, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-        else:
-            pixels = _deep_png(path) if image.format == "PNG" and _is_deep(path) else _pixels(image)
-        return Photo(_upright(pixels, turn), *size)
+        return decode_photo(path, image, long_side=long_side)
+
+
+def decode_photo(path: Path, image: Image.Image, *, long_side: int | None = None) -> Photo:
+    """``read_photo`` inside the block of ``open_image``."""
+    size, turn = upright_size(image), orientation(image)
+    if isinstance(image, tiff.TiffHeader):
+        if image.is_plain:
+            with suppress(Exception), path.open("rb") as file:  # rasterio knows more layouts and compressions
+                return _from_pillow(Image.open(file))
+        pixels = tiff.read_bands(path, image)
+    elif image.format in ("JPEG", "MPO"):
+        scale = (long_side or max(size)) / max(size)
+        pixels = jpeg.decode(path, image, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+    else:
+        pixels = _deep_png(path) if image.format == "PNG" and _is_deep(path) else _pixels(image)
+    return Photo(_upright(pixels, turn), *size)
 
 
 def read_for_network(path: Path, image_size: int, tile_size: int | None) -> Photo:
@@ -136,7 +141,10 @@ def _pixels(image: Image.Image) -> np.ndarray:
         return to_rgb(np.asarray(image)[..., None])
     if image.has_transparency_data:
         colours = np.asarray(image.convert("RGBA"))
-        return to_rgb(colours[..., :3], blank=colours[..., 3] == 0)
+        alpha = colours[..., 3]
+        # GIS programs call a fourth band alpha even where it is near infrared, which is seldom at its highest.
+        is_mask = image.format != "TIFF" or 2 * np.count_nonzero(alpha == 255) >= np.count_nonzero(alpha)
+        return to_rgb(colours[..., :3], blank=alpha == 0 if is_mask else None)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 _END, _PROGRESSIVE_START, _SCAN_START = b"\xff\xd9", b"\xff\xc2", b"\xff\xda"
+_SEGMENT = re.compile(b"(\xff[^\xff])(..)", re.DOTALL)  # a marker and its length
 # Made-up compressed data, with each restart marker in case the decoder is waiting for one.
 _FILLER = b"".join(bytes(range(37 + marker, 250, 7)) + bytes([0xFF, 0xD0 + marker % 8]) for marker in range(9))
 _MISSING_GREY = 128  # what the decoder shows, without complaint, where the data ends early
@@ -61,11 +62,14 @@ def _digest(data: bytes) -> bytes:
 
 def _has_every_scan(data: bytes) -> bool:
     """Whether the scans of a progressive JPEG give the last bit of all 64 coefficients of each colour."""
-    if not Image.open(BytesIO(data)).info.get("progressive"):
+    if not (image := Image.open(BytesIO(data))).info.get("progressive"):
         return True
-    frame, finished = data[data.rfind(_PROGRESSIVE_START) :], 0
+    start = 2  # a thumbnail before the picture, and what a phone appends after it, may hold markers too
+    while (segment := _SEGMENT.search(data, start)) and segment[1] != _PROGRESSIVE_START:
+        start = segment.start(2) + int.from_bytes(segment[2])
+    frame, finished = data[start:].partition(_END)[0], 0
     for scan in re.finditer(_SCAN_START + b"..(.)", frame, re.DOTALL):
         colours = scan[1][0]
         first, last, bits = frame[scan.end() + 2 * colours :][:3].ljust(3, b"\1")
         finished += colours * (last - first + 1) * (bits % 16 == 0)
-    return finished >= 64 * frame[9]
+    return finished >= 64 * len(image.getbands())
