@@ -125,7 +125,7 @@ ONE_IMAGE = {
     "voc with decimal commas": {
         "xml/a.xml": "\ufeff" + voc(name=" zebra\n", box=("10,0", "20.0", 50, 60), size=(0, 0))
     },
-    "voc saved again as utf-8": {"a.xml": '<?xml version="1.0" encoding="GB2312"?>' + voc()},
+    "voc with a byte order mark": {"a.xml": '\ufeff\n<?xml version="1.0" encoding="UTF-8"?>' + voc()},
     "voc that names its image": {"0001.xml": voc(filename="a.jpg")},
     "coco from label studio": {"result.json": "\ufeff" + json.dumps(coco("images\\3\\0a1b2c3d-a.jpg"))},
     "coco with a stale path and suffix": {"labels.json": coco("C:\\Users\\me\\field\\A.PNG")},

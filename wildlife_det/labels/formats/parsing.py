@@ -1,5 +1,6 @@
 """From label files to text, JSON and XML, and the values that several formats share."""
 
+import codecs
 import json
 import math
 import re
@@ -42,18 +43,22 @@ def read_json(path: str) -> tuple[str, Any]:
 
 
 def read_xml(path: str) -> tuple[str, Element]:
-    """A file's text and root element, with tags in lower case and without namespaces."""
-    text = read_text(path)
+    """A file's bytes as text to count lines in, and its root element, with lower-case tags without namespaces."""
+    with open_text(path, max_megabytes=MAX_MEGABYTES[".xml"]) as file:
+        content = file.buffer.read()
     try:
-        root = ElementTree.fromstring(text.lstrip())
+        root = ElementTree.fromstring(content.removeprefix(codecs.BOM_UTF8).lstrip())
     except ParseError as error:
-        reason = f"it is not valid XML ({str(error).partition(':')[0]}). Correct it, or export it again"
+        reason = f"it is not valid XML in UTF-8 ({str(error).partition(':')[0]}). Save it as UTF-8, or correct it"
         raise UnreadableFileError(path, reason, error.position[0]) from error
     except DefusedXmlException as error:
         raise UnreadableFileError(path, "it declares XML entities, which are not read. Remove them") from error
+    except (ValueError, LookupError) as error:
+        reason = 'its encoding is not read. Save it as UTF-8, with encoding="UTF-8" in its first line'
+        raise UnreadableFileError(path, reason) from error
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
-    return text, root
+    return content.decode("latin-1"), root
 
 
 def lines_of(pattern: str, text: str, count: int) -> Sequence[int | None]:

@@ -15,6 +15,13 @@ from wildlife_det.io.tables import UnreadableFileError
 from wildlife_det.labels.formats.entries import LARGEST_FRACTION, Box, Entry, Reading
 from wildlife_det.labels.formats.folder import Folder
 from wildlife_det.labels.formats.parsing import Corners, around, centred, read_text
+from wildlife_det.labels.formats.yolo.keypoints import have_keypoints
+
+_ANGLE = "its last value could be an angle, a score or a track id. Remove it, or give four corners"
+_EXTRA_FIRST = "a score or a track id seems to stand before its box. Remove that column"
+_POLYGON_OR_KEYPOINTS = (
+    "it could be a polygon or a box with keypoints. Give kpt_shape in data.yaml for keypoints, or export as COCO"
+)
 
 
 class _Row(NamedTuple):
@@ -26,9 +33,10 @@ class _Row(NamedTuple):
 
 class _Layout(NamedTuple):
     keypoints: bool = False
-    angles: bool = False  # the value after a box could be an angle
     scores: bool = False  # one value may follow a box or polygon
     tracks: bool = False  # two values may
+    doubt: str = ""  # why rows of the ``doubtful_length`` cannot be read
+    doubtful_length: int = 0
 
 
 def read_rows(
@@ -71,7 +79,7 @@ def _add_longer_rows(rows: list[_Row], reading: Reading) -> None:
             reading.bad_row(entry, line, error)
     for entry in reading.entries:
         entry.boxes.sort(key=lambda box: box.line or 0)
-    if any(layout) and not layout.angles:
+    if any(layout) and not layout.doubt:
         extra = "keypoints" if layout.keypoints else "a score or a track id"
         message = f"rows are read as ending in {extra}, which is not used; every box counts as a label"
         reading.report("extra_values", rows[0].entry.source, None, message)
@@ -89,48 +97,32 @@ def _find_layout(rows: list[_Row]) -> _Layout:
     # A polygon may end on the image's edge, at 0 or 1, but not past it, and not every time.
     all_tracked = len(tracked) == len(even) > 0 and (len(even) >= 5 or all(len(values) == 6 for values in even))
     tracks = all_tracked or (2 * len(tracked) >= len(even) and any(max(values[-2:]) >= 2 for values in tracked))
-    if not (tracks and len(even[0]) == 6) and _have_keypoints([row.values for row in rows]):
+    keypoints = not (tracks and len(even[0]) == 6) and have_keypoints([row.values for row in rows])
+    if keypoints is None:
+        return _Layout(doubt=_POLYGON_OR_KEYPOINTS, doubtful_length=len(rows[0].values))
+    if keypoints:
         return _Layout(keypoints=True)
     # Among polygons, a row of odd length has lost a value.
     scores = len(rows) > len(even) and (tracks or len(rows) >= 2 * len(even))
-    return _Layout(False, _may_be_angles([row for row in rows if len(row.values) == 5]), scores, tracks)
+    fives = [row for row in rows if len(row.values) == 5]
+    doubt = _EXTRA_FIRST if _may_start_with_extra(fives) else _ANGLE if _may_be_angles(fives) else ""
+    return _Layout(False, scores, tracks, doubt, 5 if doubt else 0)
+
+
+def _may_start_with_extra(rows: list[_Row]) -> bool:
+    """Whether boxes lie in the image only if the score or track id stands before them."""
+
+    def outside(start: int) -> int:
+        boxes = (centred(*row.values[start : start + 4]) for row in rows)
+        return sum(min(box) < -0.02 or max(box) > 1.02 for box in boxes)
+
+    return outside(0) > len(rows) / 4 and outside(1) <= len(rows) / 50
 
 
 def _ends_in_track(values: Sequence[float]) -> bool:
     """Whether the last two values can be a score and a track id."""
     before, last = values[-2:]
     return (0 <= before <= 1 and last.is_integer()) or (0 <= last <= 1 and before.is_integer() and before >= 2)
-
-
-def _have_keypoints(rows: list[Sequence[float]]) -> bool:
-    """Whether rows of one length are boxes with points, each with or without a visibility."""
-    length = len(rows[0])
-    if length < 6 or any(len(values) != length for values in rows):
-        return False
-    if length % 3 == 1 and all(flag in (0, 1, 2) for values in rows for flag in values[6::3]):
-        return True
-    if (length < 8 and len(rows) < 5) or (length < 10 and all(map(_is_oriented_box, rows))):
-        return False
-    # Taken for a box, a polygon's first two points may hold the other points, but then also hold the second one.
-    for step in (2, 3):
-        held = [values for values in rows if _holds(values, values[4::step], values[5::step])]
-        unlike_polygons = sum(not _holds(values, values[2:3], values[3:4]) for values in held)
-        if len(held) > 0.75 * len(rows) and unlike_polygons > 0.2 * len(rows):
-            return True
-    return False
-
-
-def _is_oriented_box(values: Sequence[float]) -> bool:
-    """Whether four corners have diagonals that halve each other."""
-    return len(values) >= 8 and all(abs(a - b + c - d) < 0.002 for a, b, c, d in (values[:8:2], values[1:8:2]))
-
-
-def _holds(values: Sequence[float], xs: Sequence[float], ys: Sequence[float]) -> bool:
-    """Whether the first four values are a box in the image that holds these points. (0, 0) is no point."""
-    left, top, right, bottom = box = centred(*values[:4])
-    points = [point for point in zip(xs, ys, strict=False) if any(point)]
-    inside = all(left - 0.01 <= x <= right + 0.01 and top - 0.01 <= y <= bottom + 0.01 for x, y in points)
-    return inside and min(box) >= -0.01 and max(box) <= 1.01
 
 
 def _may_be_angles(rows: list[_Row]) -> bool:
@@ -148,10 +140,10 @@ def _may_be_angles(rows: list[_Row]) -> bool:
 
 
 def _corners(values: Sequence[float], layout: _Layout) -> Corners:
+    if layout.doubt and len(values) == layout.doubtful_length:
+        raise ValueError(layout.doubt)
     if layout.keypoints:
         values = values[:4]
-    elif len(values) == 5 and layout.angles:
-        raise ValueError("its last value could be an angle, a score or a track id. Remove it, or give four corners")
     elif len(values) % 2 and layout.scores:
         values = values[:-1]
     elif layout.tracks and _ends_in_track(values):
