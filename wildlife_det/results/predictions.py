@@ -162,7 +162,9 @@ def _read(path: Path, image_ids: Mapping[int | str, str], categories: Mapping[in
         return _read_json(json.loads(text), image_ids, categories)
     except json.JSONDecodeError as error:
         raise UnreadableFileError(path, f"it is not valid JSON ({error.msg}). Save it again", error.lineno) from error
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+    except (TypeError, IndexError, AttributeError, RecursionError) as error:
+        raise UnreadableFileError(path, f"its layout is not one that is read. Give {_FORMATS}") from error
+    except (ValueError, KeyError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise UnreadableFileError(path, f"{cause}. Give {_FORMATS}") from error
 

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.video_frame import TrackedFrame
+from wildlife_det.io.images import IMAGE_SUFFIXES
 from wildlife_det.io.tables import Table, UnreadableFileError, column_key, format_rows
 from wildlife_det.results import layout
 from wildlife_det.results.classes import non_animal_kind
@@ -32,8 +35,13 @@ def read(path: Path) -> Listing:
     """Read a table of detections and, beside our own, the counts that say which files failed or were empty."""
     counts = path.with_name(layout.COUNTS)
     listing = _read_counts(counts) if path.name == layout.DETECTIONS and counts.is_file() else Listing()
-    for name, row in _read_detections(path):
-        listing.rows.setdefault(name, []).extend([row] if row else [])
+    earlier: dict[str, set[Row]] = {}  # of the files that come again, as where two tables that overlap were joined
+    for name, block in groupby(_read_detections(path), key=itemgetter(0)):
+        if (rows := listing.rows.setdefault(name, [])) and name not in earlier:
+            earlier[name] = set(rows)
+        new = [row for _, row in block if row and row not in earlier.get(name, ())]
+        rows += new
+        earlier.get(name, set()).update(new)
     # No animal fits in the first pixel of an image.
     listing.in_fractions = all(max(row.box) < 1.01 for rows in listing.rows.values() for row in rows)
     return listing
@@ -64,8 +72,11 @@ def _read_detections(path: Path) -> Iterator[tuple[str, Row | None]]:
         raise UnreadableFileError(path, reason)
     places = {column: place for column, names in spellings.items() if (place := table.column(*names)) is not None}
     number = table.number_parser([place for column, place in places.items() if column not in ("file", "label")])
+    named = table.column("class_name", "label_name", "species", "name")  # beside a column of class numbers
     for line, row in table.rows():
         cells = {column: row[place] for column, place in places.items()}
+        if named is not None and cells["label"].isdecimal() and Path(row[named]).suffix.lower() not in IMAGE_SUFFIXES:
+            cells["label"] = row[named] or cells["label"]
         if cells["file"].lower() in _TOTALS and not cells["label"]:
             continue
         try:
