@@ -45,7 +45,7 @@ def test_an_export_finds_the_same_boxes_in_photos_that_are_not_square(trained, e
 
 def test_the_file_has_an_open_batch_size_no_batch_norm_and_no_path(exported):
     path = exported[0] / "model.onnx"
-    assert visible_files(exported[0]) == ["model.onnx", "parity.json"]
+    assert visible_files(exported[0]) == ["model.onnx", "parity.json", "trained_on.txt"]
     assert "BatchNormalization" not in {node.op_type for node in onnx.load(path).graph.node}
     for private in (Path(wildlife_det.__file__).parent, Path(sys.prefix), exported[0].parent.parent, 'File "'):
         assert str(private).encode() not in path.read_bytes()
@@ -127,7 +127,7 @@ def test_a_wrong_export_fails_and_leaves_no_model(cli, trained, graph, kind, cha
 
 
 def test_an_export_that_is_stopped_in_its_check_leaves_no_model(cli, trained, graph, monkeypatch):
-    def stop(*_):
+    def stop(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(pipeline, "compare_outputs", stop)

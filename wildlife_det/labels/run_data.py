@@ -19,7 +19,7 @@ from wildlife_det.labels.run_verification import verified
 from wildlife_det.labels.samples import LabelledData
 from wildlife_det.labels.splits.lineage import read_digests, read_record
 from wildlife_det.options import DataOptions
-from wildlife_det.runs.folder import read_run
+from wildlife_det.runs.folder import RECORD, read_run
 
 _SPLIT_OPTIONS = {"split_ratio", "split_seed", "keep_splits", "group_by", "group_pattern"}
 _CLASS_OPTIONS = {"classes", "rename", "unlabelled"}
@@ -50,7 +50,8 @@ def load_scoring_data(run_folder: Path, options: DataOptions, *, in_splits: bool
     kept, and which split it is in may not be the run's choice.
     """
     collection, seen = read_source(options), read_digests(run_folder) - read_digests(run_folder, "through_teacher")
-    if 2 * len(seen & {sample.digest.hex() for sample in collection.samples}) <= len(seen):
+    is_other_data = 2 * len(seen & {sample.digest.hex() for sample in collection.samples}) <= len(seen)
+    if is_other_data or not (run_folder / RECORD).is_file():  # an export keeps no split
         return prepare(collection, options)
     record, saved, given = read_record(run_folder), read_run(run_folder)[0]["data"], set(options.changed())
     inherited = _CLASS_OPTIONS | (set() if given & {"split_ratio", "keep_splits"} else _SPLIT_OPTIONS)
