@@ -114,7 +114,7 @@ def _corners(region: Record) -> Corners:
         raise ValueError("a rotated shape has no original_width and original_height")
     aspect = size[0] / size[1] if size and degrees else 1  # angles hold where x and y have one unit
     x, y = parse_number(region["x"]) * aspect, parse_number(region.get("y"))
-    if "radiusX" in region:
+    if "radiusX" in region:  # Label Studio's manual calls x and y a corner, but its editor stores the centre
         radii = parse_number(region["radiusX"]) * aspect, parse_number(region.get("radiusY"))
         left, top, right, bottom = around_ellipse(x, y, *radii, degrees)
     else:
