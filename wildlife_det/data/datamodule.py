@@ -17,7 +17,7 @@ from wildlife_det.data.augment.transforms import LIBRARY_TRANSFORMS
 from wildlife_det.data.training_set import EpochSampler, Example, TrainingSet
 from wildlife_det.data.validation_set import LabelledPhotos, ScoredPhotos
 from wildlife_det.data.workers import worker_options
-from wildlife_det.labels.loading import load_data
+from wildlife_det.labels.loading import load_data, require_boxes
 from wildlife_det.labels.samples import LabelledData
 from wildlife_det.labels.tile_size import choose_tile_size
 from wildlife_det.options import AugmentOptions, DataOptions, TrainOptions
@@ -60,6 +60,7 @@ class WildlifeDataModule(LightningDataModule):
         root = data.root if isinstance(data, LabelledData) else data
         source = DataOptions.from_dict(root if isinstance(root, Mapping) else {"root": root}).to_dict()
         self.data = data if isinstance(data, LabelledData) else load_data(source, for_training=True)
+        require_boxes(self.data, "A light model")
         self.class_names, train = self.data.class_names, [*self.data.splits["train"], *self.data.model_labelled]
         self.image_size, self.batch_size, self.workers = image_size, batch_size, workers
         self.tile_size = choose_tile_size(train, image_size) if tile_size == "auto" else tile_size

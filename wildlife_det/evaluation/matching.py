@@ -30,8 +30,12 @@ class Scored:
     def candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every detection and true box that could match, whatever their classes: their indices and their overlap.
 
-        The overlap is the IoU or, with an ignored box, the share of the detection that lies inside it.
+        The overlap is the IoU or, with an ignored box, the share of the detection that lies inside it. A label
+        for the whole photo fits any detection.
         """
+        if self.sample.by_photo:
+            detections, truths = np.indices((len(self.found), len(self.sample.labels))).reshape(2, -1)
+            return detections, truths, np.ones(len(truths))
         detections, truths = overlapping_pairs(self.found.boxes, self.sample.boxes)
         found, true = self.found.boxes[detections], self.sample.boxes[truths]
         inside = paired_intersection(found, true) / np.maximum(box_areas(found), 1e-9)

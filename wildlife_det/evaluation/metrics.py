@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from wildlife_det.evaluation.average_precision import precision_tables
+from wildlife_det.evaluation.by_photo import best_of_each_class, photo_curves
 from wildlife_det.evaluation.matching import EXCUSED, UNMATCHED, Scored
 
 # Detections down to this score enter the precision-recall curves.
@@ -32,9 +33,15 @@ class Evaluation:
 
 
 def evaluate_images(images: Sequence[Scored], class_names: Sequence[str], threshold: float | None = None) -> Evaluation:
-    """Score images. Without a threshold, the one with the best F1 is chosen."""
+    """Score images. Without a threshold, the one with the best F1 is chosen.
+
+    Photos that have a species and no boxes are scored by photo, and get no mAP and no count error.
+    """
+    if by_photo := images[0].sample.by_photo:
+        images = [best_of_each_class(image) for image in images]
     threshold = choose_threshold(images) if threshold is None else threshold
-    precision = precision_tables(images)
+    precision = {} if by_photo else precision_tables(images)
+    curves = photo_curves(images) if by_photo else {label: table[0] for label, table in precision.items()}
     # Hits, false alarms and true boxes, by image and class.
     tallies = np.stack([_tally(image, threshold, len(class_names)) for image in images], axis=1)
     per_class = {
@@ -48,7 +55,11 @@ def evaluate_images(images: Sequence[Scored], class_names: Sequence[str], thresh
         "images": len(images),
         "per_class": per_class,
     }
-    return Evaluation(images, class_names, metrics, {class_names[label]: each[0] for label, each in precision.items()})
+    if by_photo:
+        for scores in (metrics, *per_class.values()):
+            scores |= {"count_mae": None, "count_bias": None}
+        metrics["by_photo"] = True
+    return Evaluation(images, class_names, metrics, {class_names[label]: curve for label, curve in curves.items()})
 
 
 def choose_threshold(images: Sequence[Scored]) -> float:

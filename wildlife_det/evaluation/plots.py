@@ -48,14 +48,14 @@ def plot_precision_recall(evaluation: Evaluation) -> Figure:
     """A curve per class, with a dot where the threshold puts it."""
     with _figure(8, 5) as figure:
         axes = figure.subplots()
-        lines, captions = [], []
+        lines, captions, by_photo = [], [], evaluation.metrics.get("by_photo")
         for name, curve in evaluation.curves.items():
             metrics = evaluation.metrics["per_class"][name]
             lines += axes.plot(RECALL_STEPS, curve)
-            captions.append(f"{name} (AP50 {metrics['map_50']:.2f})")
+            captions.append(name if by_photo else f"{name} (AP50 {metrics['map_50']:.2f})")
             if metrics["precision"] is not None:
                 axes.plot(metrics["recall"], metrics["precision"], "o", color=lines[-1].get_color())
-        title = f"At IoU 0.5. Dots: threshold {evaluation.metrics['threshold']:.2f}"
+        title = f"{'By photo' if by_photo else 'At IoU 0.5'}. Dots: threshold {evaluation.metrics['threshold']:.2f}"
         axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.02), title=title)
         axes.grid(alpha=0.3)
         if 0 < len(lines) <= 24:

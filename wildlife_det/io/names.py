@@ -16,6 +16,14 @@ _ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])", re.IGNORECASE)  # as "back
 _URL_QUERY = re.compile(r"\?d=|\?[^/?]*$")  # Label Studio gives a local file as /data/local-files/?d=PATH
 # Label Studio puts eight hexadecimal digits before the name of an upload. A date there belongs to the name.
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])(?!(19|20)\d{6})[0-9a-f]{8}(-|__)(?=[^/]+$)")
+_NON_ANIMALS = {
+    "person": "person, persons, people, human, humans, homo sapiens, homo species, pedestrian, staff",
+    "vehicle": "vehicle, vehicles, car, cars, truck, bus, motorcycle, motorbike, bicycle, boat, airplane, aeroplane",
+    "blank": "blank, empty, background, nothing, none, no animal, non animal, not animal, false positive, "
+    "false detection, false trigger, blanks, empties, no animals, false positives, false triggers, falsetrigger, "
+    "misfire, misfires, ghost, ghosts, negative, negatives",
+}
+_KINDS = {name: kind for kind, names in _NON_ANIMALS.items() for name in names.split(", ")}
 
 
 def fold(text: str) -> str:
@@ -31,6 +39,11 @@ def clean_name(name: object) -> str:
 def class_key(name: object) -> str:
     """Equal for two names of one class: those that differ only in spacing or Unicode form, not in letter case."""
     return clean_name(unicodedata.normalize("NFKC", clean_name(name)))
+
+
+def non_animal_word(words: str) -> str | None:
+    """``person``, ``vehicle`` or ``blank`` for a name of that kind in folded words, such as ``false trigger``."""
+    return _KINDS.get(words)
 
 
 def merge_class_names(names: Iterable[str]) -> dict[str, str]:

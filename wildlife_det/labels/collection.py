@@ -18,7 +18,7 @@ from wildlife_det.labels.formats.pairing import pair_with_images
 from wildlife_det.labels.formats.paths import image_folder
 from wildlife_det.labels.formats.registry import read_labels
 from wildlife_det.labels.image_checks import scan_images
-from wildlife_det.labels.samples import LabelledData, Sample
+from wildlife_det.labels.samples import SPECIES_FOLDERS, LabelledData, Sample
 from wildlife_det.options import DataOptions
 
 
@@ -74,7 +74,8 @@ def read_collection(
     label_format, reading = read_labels(
         folder, options.format, classes=[*kept_classes, *merged], with_others=with_others
     )
-    pair_with_images(reading, folder)
+    if not (by_photo := label_format == SPECIES_FOLDERS):
+        pair_with_images(reading, folder)
     if not reading.entries:
         orphan = next(problem for problem in reading.problems if problem.kind == "orphan_label")
         raise UserError(f"No label in {root} has its image. {orphan}. Give data.root= a folder that holds both.")
@@ -107,9 +108,8 @@ def read_collection(
             continue
         entry.boxes = []
         name, arrays = entry.image[starts[entry.split] :], box_arrays(boxes, labels)
-        samples.append(
-            Sample(paths[index], name, width, height, *arrays, entry.image_id, entry.fields, digest, entry.has_label)
-        )
+        facts = (entry.image_id, entry.fields, digest, entry.has_label, by_photo)
+        samples.append(Sample(paths[index], name, width, height, *arrays, *facts))
         kept.append(index)
     _refuse_lost_splits({entry.split for entry in entries} - {entries[index].split for index in kept}, reading, root)
     data = LabelledData(

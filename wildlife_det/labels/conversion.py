@@ -7,7 +7,7 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.io.files import OUTPUT_MARKER, rename
 from wildlife_det.io.outputs import claim_output
 from wildlife_det.labels.formats.registry import write_data_set
-from wildlife_det.labels.loading import load_data
+from wildlife_det.labels.loading import load_data, require_boxes
 from wildlife_det.labels.origin import CONVERTING
 from wildlife_det.options import ConvertOptions
 
@@ -17,7 +17,7 @@ def convert_data(options: ConvertOptions) -> Path:
 
     The files are written in a hidden folder and then moved into view, so a stopped conversion shows no data.
     """
-    data = load_data(options.data, as_it_lies=True)
+    data = require_boxes(load_data(options.data, as_it_lies=True), "convert")
     with claim_output(options.output, "convert", outside=data.root) as folder:
         stage = folder / CONVERTING
         shutil.rmtree(stage, ignore_errors=True)  # what a killed conversion left

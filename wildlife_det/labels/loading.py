@@ -12,6 +12,7 @@ from wildlife_det.labels.audit.summary import log_summary
 from wildlife_det.labels.classes import choose_classes, parse_classes, parse_renames
 from wildlife_det.labels.collection import Collection, read_collection
 from wildlife_det.labels.duplicates.boxes import drop_double_boxes
+from wildlife_det.labels.formats.species_folders import shows_no_animal
 from wildlife_det.labels.origin import model_labels, predictions_with_photos, refuse_unusable
 from wildlife_det.labels.samples import UNSPLIT, LabelledData
 from wildlife_det.labels.splits.assignment import split_collection
@@ -66,8 +67,24 @@ def prepare(
 
 
 def with_chosen_classes(data: LabelledData, options: DataOptions) -> LabelledData:
-    """Apply ``data.rename`` and ``data.classes``."""
-    return choose_classes(data, keep=parse_classes(options.classes), renames=parse_renames(options.rename))
+    """Apply ``data.rename`` and ``data.classes``. Folders of empty photos, people or vehicles are no classes."""
+    data = choose_classes(data, keep=parse_classes(options.classes), renames=parse_renames(options.rename))
+    if not data.by_photo:
+        return data
+    if not (species := [name for name in data.class_names if not shows_no_animal(name)]):
+        raise UserError(f"None of {', '.join(data.class_names)} is a species. Give a folder of animals' photos too.")
+    return choose_classes(data, keep=species, renames={})
+
+
+def require_boxes(data: LabelledData, user: str) -> LabelledData:
+    """The data, unless it is only sorted by species. ``user`` names what needs the boxes."""
+    if data.by_photo:
+        raise UserError(
+            f"{user} needs boxes, and the photos in {data.root} are only sorted into folders. Train on them with"
+            " model=few_shot. That run can then draw boxes with predict, or be the teacher= of a light model whose"
+            " data.root= has a few photos with boxes."
+        )
+    return data
 
 
 def without_leaks(data: LabelledData) -> LabelledData:
@@ -92,7 +109,7 @@ def obstacle_to_training(data: LabelledData) -> str | None:
             return f"{data.root} gives no {split} images, which training needs. {fix}."
         if not data.boxes_in(split):
             return (
-                f"The {split} split of {data.root} has no boxes to use. Label more images, or give another "
+                f"The {split} split of {data.root} has no {data.label_noun} to use. Label more images, or give another "
                 "data.split_ratio, such as 7:3."
             )
     return None

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 UNSPLIT = "all"
+SPECIES_FOLDERS = "species_folders"
 ENOUGH_BOXES = 20  # in a validation split; with fewer, one animal moves recall by over five points
 
 
@@ -26,6 +27,7 @@ class Sample:
         fields: What else the label file says of the image, such as its ``location``.
         digest: Of the image file's bytes.
         has_label: False where no label mentions the image, and it is taken as background.
+        by_photo: Only the species is known. Its one box is the whole image, and says nothing of place or number.
     """
 
     path: Path
@@ -39,6 +41,7 @@ class Sample:
     fields: Mapping[str, str] = field(default_factory=dict)
     digest: bytes = b""
     has_label: bool = True
+    by_photo: bool = False
 
     @property
     def counted_boxes(self) -> int:
@@ -107,6 +110,16 @@ class LabelledData:
     left_out: tuple[Sample, ...] = ()
     model_labelled: tuple[Sample, ...] = ()
     seen_by_teacher: frozenset[str] = frozenset()
+
+    @property
+    def by_photo(self) -> bool:
+        """Whether the photos have a species and no boxes."""
+        return self.format == SPECIES_FOLDERS
+
+    @property
+    def label_noun(self) -> str:
+        """What ``boxes_in`` counts, in words."""
+        return "photos of animals" if self.by_photo else "boxes"
 
     def file_of(self, sample: Sample) -> str:
         """An image's path relative to ``root``, with forward slashes."""

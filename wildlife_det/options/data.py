@@ -9,7 +9,9 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.options.schema import REQUIRED, CommandOptions, Options, as_typed, option
 from wildlife_det.options.shared import image_size_option, output_option, tile_size_option
 
-LabelFormat = Literal["auto", "yolo", "voc", "coco", "labelme", "cvat", "label_studio", "open_images", "table"]
+LabelFormat = Literal[
+    "auto", "yolo", "voc", "coco", "labelme", "cvat", "label_studio", "open_images", "table", "species_folders"
+]
 
 
 @dataclass(frozen=True, kw_only=True)

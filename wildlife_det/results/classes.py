@@ -7,15 +7,8 @@ from functools import cache
 import numpy as np
 
 from wildlife_det.core.detections import Detections
-from wildlife_det.io.names import class_key, clean_name, fold
+from wildlife_det.io.names import class_key, clean_name, fold, non_animal_word
 
-_NON_ANIMALS = {
-    "person": "person, persons, people, human, humans, homo sapiens, homo species, pedestrian",
-    "vehicle": "vehicle, vehicles, car, truck, bus, motorcycle, motorbike, bicycle, boat, airplane, aeroplane",
-    "blank": "blank, empty, background, nothing, none, no animal, non animal, not animal, false positive, "
-    "false detection, false trigger",
-}
-_KINDS = {name: kind for kind, names in _NON_ANIMALS.items() for name in names.split(", ")}
 _UNIDENTIFIED = "no cv result"  # SpeciesNet's word for a detection that it cannot name
 _TAXONOMY_FIELDS = 7  # SpeciesNet's identifier;class;order;family;genus;species;common name
 
@@ -30,7 +23,7 @@ def common_name(label: str) -> str:
 @cache
 def non_animal_kind(label: str) -> str | None:
     """``person``, ``vehicle`` or ``blank`` for a class of that kind, and None for an animal."""
-    return _KINDS.get(_words(common_name(label)))
+    return non_animal_word(_words(common_name(label)))
 
 
 def is_animal(found: Detections) -> np.ndarray:

@@ -15,7 +15,7 @@ from lightning.pytorch.loggers import Logger
 from wildlife_det.core.components import build
 from wildlife_det.core.errors import UserError, check_choice
 from wildlife_det.data.datamodule import WildlifeDataModule
-from wildlife_det.labels.loading import data_record, load_data
+from wildlife_det.labels.loading import data_record, load_data, require_boxes
 from wildlife_det.labels.run_data import load_run_data
 from wildlife_det.labels.splits.lineage import hold_out_unseen, read_digests
 from wildlife_det.options import TrainOptions
@@ -50,7 +50,7 @@ def build_parts(options: TrainOptions, *, initialise: bool = True) -> tuple[Dete
         raise UserError("model=few_shot is fitted in one step, without a Trainer. Call wildlife_det.train.")
     source, earlier = options.data.to_dict(), options.resume or options.repeat
     labelled = load_run_data(Path(earlier), source) if earlier else load_data(source, for_training=True)
-    labelled = hold_out_unseen(labelled, seen_before(options))
+    labelled = hold_out_unseen(require_boxes(labelled, "A light model"), seen_before(options))
     if options.teacher is not None:
         labelled = with_model_labels(labelled, options)
     data = WildlifeDataModule(

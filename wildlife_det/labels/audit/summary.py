@@ -18,9 +18,13 @@ def log_summary(data: LabelledData) -> None:
     """Log the counts, the first faults of each kind, and the leaks."""
     names = ", ".join(data.class_names[:12]) + (", ..." if len(data.class_names) > 12 else "")
     logger.info(f"Read {data.root} as {data.format}. Classes ({len(data.class_names)}): {names}")
+    if data.by_photo:
+        logger.info(
+            "  These are the names of its folders, each taken as the species in its photos. There are no boxes."
+        )
     for split, samples in data.splits.items():
         empty = Counter(sample.has_label for sample in samples if not len(sample.labels))
-        notes = [f"{sum(len(sample.labels) for sample in samples):,} boxes"]
+        notes = [f"{sum(len(sample.labels) for sample in samples):,} {data.label_noun}"]
         notes += [f"{empty[True]:,} labelled as empty"] * bool(empty[True])
         notes += [f"{empty[False]:,} without a label"] * bool(empty[False])
         logger.info(f"  {split}: {len(samples):,} images, {', '.join(notes)}")
@@ -66,8 +70,8 @@ def split_warnings(data: LabelledData) -> list[str]:
         )
     if "val" in data.splits and (boxes := data.boxes_in("val")) < ENOUGH_BOXES:
         warnings.append(
-            f"The val split has only {boxes} boxes, so its scores are mostly chance. It needs at least {ENOUGH_BOXES}: "
-            "label more images, or give it a larger share with data.split_ratio."
+            f"The val split has only {boxes} {data.label_noun}, so its scores are mostly chance. It needs at least "
+            f"{ENOUGH_BOXES}: label more images, or give it a larger share with data.split_ratio."
         )
     return warnings
 

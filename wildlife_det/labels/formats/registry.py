@@ -6,10 +6,20 @@ from functools import partial
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.labels.formats import coco, cvat, label_studio, labelme, open_images, table, voc, yolo
+from wildlife_det.labels.formats import (
+    coco,
+    cvat,
+    label_studio,
+    labelme,
+    open_images,
+    species_folders,
+    table,
+    voc,
+    yolo,
+)
 from wildlife_det.labels.formats.entries import Reading
 from wildlife_det.labels.formats.folder import UNREAD_SUFFIXES, Folder
-from wildlife_det.labels.samples import LabelledData, Problem
+from wildlife_det.labels.samples import SPECIES_FOLDERS, LabelledData, Problem
 
 # In the order in which they are tried: a reader claims the files that it recognises, and later ones do not see them.
 _READERS: dict[str, tuple[Callable[..., Reading], tuple[str, ...]]] = {
@@ -47,10 +57,14 @@ def read_labels(
 
     Args:
         folder: The data folder.
-        wanted: One of ``FORMATS``, or ``auto``.
+        wanted: One of ``FORMATS``, ``species_folders`` or ``auto``.
         classes: The user's choice, for Open Images, which labels each image for some classes only.
         with_others: Find the images that are labelled in another format, even where one format is wanted.
     """
+    if wanted == SPECIES_FOLDERS:
+        if not (reading := species_folders.read(folder, is_asked=True)).entries:
+            raise UserError(f"{folder.root} holds no folder of photos. Give data.root= the folder above the species'.")
+        return wanted, reading
     readings = {}
     for name in sorted(FORMATS, key=lambda name: name != wanted):
         read, suffixes = _READERS[name]
@@ -59,6 +73,15 @@ def read_labels(
             readings[name] = (partial(read, classes=classes) if name == "open_images" else read)(folder)
     candidates = readings if wanted == "auto" else {wanted: readings[wanted]}
     if not (name := _choose(candidates, folder)):
+        has_label_files = (
+            folder.only or _not_understood(folder, _EXPECTED) or any(each.problems for each in readings.values())
+        )
+        if (
+            wanted == "auto"
+            and not has_label_files
+            and (reading := species_folders.read(folder, is_asked=False)).entries
+        ):
+            return SPECIES_FOLDERS, reading
         raise _no_labels(candidates, folder, wanted)
     reading = readings.pop(name)
     if reading.failure:
@@ -102,7 +125,11 @@ def _no_labels(readings: dict[str, Reading], folder: Folder, wanted: str) -> Use
         return UserError(f"No label in {folder.root} can be read. The first fault: {problems[0]}.")
     found = f"Found {len(folder.images)} images and no {'' if wanted == 'auto' else f'{wanted} '}labels for them"
     suffixes = [Path(folder.only).suffix.lower()] if folder.only else _EXPECTED
+    has_folders = wanted == "auto" and folder.only is None and any(folder.image_folders)
+    hint = f" If its folders are named for species, add data.format={SPECIES_FOLDERS}." * has_folders
     if folder.images and wanted == "auto" and (problems := _not_understood(folder, suffixes)):
-        return UserError(f"{found} in {folder.root}. {problems[0]}.")
+        return UserError(f"{found} in {folder.root}. {problems[0]}.{hint}")
     fix = "Give data.root= the folder that holds both the images and their labels"
-    return UserError(f"{found} in {folder.root}. {fix}{'' if wanted == 'auto' else ', or leave data.format out'}.")
+    return UserError(
+        f"{found} in {folder.root}. {fix}{'' if wanted == 'auto' else ', or leave data.format out'}.{hint}"
+    )

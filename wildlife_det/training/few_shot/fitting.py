@@ -14,7 +14,7 @@ from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.evaluation.matching import MATCH_IOU, Scored
 from wildlife_det.inference.two_stage import is_classified
 from wildlife_det.models.species import SpeciesHead
-from wildlife_det.training.few_shot.observations import Observation
+from wildlife_det.training.few_shot.observations import FALSE, NEITHER, Observation
 
 UNKNOWN = "animal"
 _FOLDS = 5
@@ -23,7 +23,6 @@ _MOST_FALSE_BOXES = 512
 _FULL_WEIGHT_FROM = 5  # examples; a class with fewer is not weighted up to the others
 _USUAL_SIMILARITY = 0.7  # of DINOv2's features to their species' mean, for data too small to measure it
 _NEVER = -30.0
-_NEITHER, _FALSE = -2, -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +44,10 @@ class Recipe:
     def fit(self, photos: Sequence[Observation]) -> SpeciesHead:
         """A class-balanced logistic regression on the labelled boxes and on the detector's true and false ones."""
         features, labels = _examples(photos, self.info)
-        targets = np.where(labels == _FALSE, self.species, labels)
+        targets = np.where(labels == FALSE, self.species, labels)
         counts = np.bincount(targets, minlength=self.species + 1)
         bias = np.where(counts > 0, 0.0, _NEVER)
-        false_boxes = features[labels == _FALSE]
+        false_boxes = features[labels == FALSE]
         spread = np.linspace(0, len(false_boxes), min(len(false_boxes), _MOST_FALSE_BOXES), endpoint=False)
         tensors = {
             "weight": _regression(
@@ -85,25 +84,41 @@ def usual_similarity(photos: Sequence[Observation], info: ModelInfo, species: in
 
 def true_labels(photo: Observation) -> np.ndarray:
     """For each of the detector's boxes, the label of the box that it matches; negative where there is none."""
+    if photo.found_labels is not None:
+        return photo.found_labels
     sample, boxes = photo.sample, photo.found.boxes
     if not len(sample.boxes):
-        return np.full(len(boxes), _FALSE)
+        return np.full(len(boxes), FALSE)
     overlap = pairwise_iou(boxes, sample.boxes)
     best = overlap.argmax(axis=1)
     is_excused = (pairwise_intersection(boxes, sample.boxes[sample.ignored]) > box_areas(boxes)[:, None] / 2).any(
         axis=1
     )
-    labels = np.where((overlap.max(axis=1) < _FALSE_IOU) & ~is_excused, _FALSE, _NEITHER)
+    labels = np.where((overlap.max(axis=1) < _FALSE_IOU) & ~is_excused, FALSE, NEITHER)
     return np.where((overlap.max(axis=1) >= MATCH_IOU) & ~sample.ignored[best], sample.labels[best], labels)
+
+
+def _shows_a_species(photo: Observation) -> bool:
+    return bool((true_labels(photo) >= 0).any() if photo.sample.by_photo else photo.sample.counted_boxes)
 
 
 def _examples(photos: Sequence[Observation], info: ModelInfo) -> tuple[np.ndarray, np.ndarray]:
     features, labels = [], []
     for photo in photos:
-        found = np.where(is_classified(photo.found, info), true_labels(photo), _NEITHER)
-        features += [photo.labelled_features[~photo.sample.ignored], photo.found_features[found != _NEITHER]]
-        labels += [photo.sample.labels[~photo.sample.ignored], found[found != _NEITHER]]
-    return np.concatenate(features).astype(np.float64), np.concatenate(labels)
+        if not photo.sample.by_photo:
+            features.append(photo.labelled_features[~photo.sample.ignored])
+            labels.append(photo.sample.labels[~photo.sample.ignored])
+        found = np.where(is_classified(photo.found, info), true_labels(photo), NEITHER)
+        features.append(photo.found_features[found != NEITHER])
+        labels.append(found[found != NEITHER])
+    examples = np.concatenate(features).astype(np.float64), np.concatenate(labels)
+    if not photos[0].sample.by_photo:
+        return examples
+    # A photo may show a second species. So its lesser boxes go where they are more like another than its own.
+    is_best = np.concatenate([np.arange(len(each)) == 0 for each in labels])
+    prototypes = _prototypes(examples[0][is_best], examples[1][is_best], len(info.class_names))
+    kept = is_best | (examples[1] == FALSE) | ((examples[0] @ prototypes.T).argmax(axis=1) == examples[1])
+    return examples[0][kept], examples[1][kept]
 
 
 def _prototypes(features: np.ndarray, labels: np.ndarray, species: int) -> np.ndarray:
@@ -130,7 +145,7 @@ def _folds(photos: Sequence[Observation]) -> Iterator[tuple[list[Observation], l
     by_species = defaultdict(list)
     for photo in sorted(photos, key=lambda photo: photo.sample.name):
         commonest = Counter(photo.sample.labels[~photo.sample.ignored].tolist()).most_common(1)
-        by_species[commonest[0][0] if commonest else _FALSE].append(photo)
+        by_species[commonest[0][0] if commonest else FALSE].append(photo)
     folds = {
         photo: (shift + place * _FOLDS // len(members)) % _FOLDS
         for shift, members in enumerate(by_species.values())
@@ -138,5 +153,5 @@ def _folds(photos: Sequence[Observation]) -> Iterator[tuple[list[Observation], l
     }
     for number in sorted(set(folds.values())):
         rest = [photo for photo in photos if folds[photo] != number]
-        if any(not photo.sample.ignored.all() for photo in rest):
+        if any(map(_shows_a_species, rest)):
             yield rest, [photo for photo in photos if folds[photo] == number]

@@ -32,6 +32,8 @@ from wildlife_det.options.few_shot import FewShotOptions
 from wildlife_det.weights.finding import find_detector
 from wildlife_det.weights.pretrained import load_features, pin_features
 
+NEITHER, FALSE = -2, -1  # in place of a label: a box that teaches nothing, and one that shows no animal
+
 logger = logging.getLogger(__name__)
 
 
@@ -44,12 +46,14 @@ class Observation:
         found: The detector's boxes.
         found_features: (N, D), of those boxes.
         labelled_features: (M, D), of the labelled boxes.
+        found_labels: (N,), what the detector's boxes are taken to show, in a photo that has no boxes of its own.
     """
 
     sample: Sample
     found: Detections
     found_features: np.ndarray
     labelled_features: np.ndarray
+    found_labels: np.ndarray | None = None
 
     def classified(self, head: SpeciesHead, info: ModelInfo) -> Detections:
         """What a model with this head finds in the photo."""

@@ -30,6 +30,7 @@ from wildlife_det.runs import provenance as record
 from wildlife_det.runs.folder import BEST_WEIGHTS, HISTORY, read_run
 from wildlife_det.training.few_shot.fitting import UNKNOWN, Recipe, true_labels, usual_similarity
 from wildlife_det.training.few_shot.observations import Observation, Observer, open_observer
+from wildlife_det.training.few_shot.sorted_photos import with_box_labels
 from wildlife_det.training.loggers import check_logger, open_logger
 from wildlife_det.training.run import Run, final_config, recording_status
 from wildlife_det.training.wandb_logging import EpochLogger, log_results
@@ -66,7 +67,9 @@ def fit_few_shot(options: TrainOptions) -> Run:
             record.start_run(folder, config, data_record(data) | lineage_record(data, inherited))
         logger.info(f"Writing to {folder}")
         with recording_status(folder, config), open_logger(config, folder) as tracker:
-            train = observer.observe(data.splits["train"], data.root, with_labels=True)
+            train = observer.observe(data.splits["train"], data.root, with_labels=not data.by_photo)
+            if data.by_photo:
+                train = with_box_labels(train, observer.detector.backend.info.threshold)
             val = observer.observe(data.splits["val"], data.root, with_labels=False)
             _check_reach(train, val, data.class_names)
             info = _describe(model, observer, train, data.class_names, detector=keep_detector(detector, folder))
@@ -125,6 +128,8 @@ def _check_reach(train: Sequence[Observation], val: Sequence[Observation], speci
     if not val or all(photo.sample.ignored.all() for photo in train):
         raise UserError("Too few of the labelled images could be read. Check them with: wildlife-det audit")
     labels = np.concatenate([photo.sample.labels[~photo.sample.ignored] for photo in train])
+    if train[0].sample.by_photo:
+        return _check_sorted_reach(train, labels, species)
     if unseen := [name for label, name in enumerate(species) if label not in labels]:
         logger.warning(f"No training photo shows {', '.join(unseen)}, so the model cannot name that. Label a few.")
     partners = [Scored(photo.sample, photo.found).match(by_class=False) for photo in train]
@@ -133,6 +138,19 @@ def _check_reach(train: Sequence[Observation], val: Sequence[Observation], speci
             f"The detector finds only {reach:.0%} of the labelled animals, and the classifier cannot add the others."
             " For photos from above or small animals, train the light model: leave out model=few_shot."
         )
+
+
+def _check_sorted_reach(train: Sequence[Observation], labels: np.ndarray, species: Sequence[str]) -> None:
+    found = [label for photo in train for label in set(true_labels(photo).tolist()) if label >= 0]
+    fix = "For photos from above or small animals, draw boxes and train the light model."
+    if not found:
+        raise UserError(f"The detector finds no animal in the {len(labels)} training photos of a species. {fix}")
+    if unseen := [name for label, name in enumerate(species) if label not in found]:
+        logger.warning(
+            f"The detector finds {', '.join(unseen)} in no training photo, so the model cannot name that. Add photos."
+        )
+    if (reach := len(found) / len(labels)) < _ENOUGH_REACH:
+        logger.warning(f"The detector finds an animal in only {reach:.0%} of the training photos of a species. {fix}")
 
 
 def _record(folder: Path, row: dict[str, Any], observer: Observer, tracker: Any) -> None:
