@@ -1,6 +1,7 @@
 """The ``audit`` command."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from wildlife_det.labels.audit.report import audit_data
@@ -12,6 +13,11 @@ logger = logging.getLogger(__name__)
 
 def run(options: AuditOptions) -> Path:
     """Audit the data set, and return the output folder."""
-    folder, report = audit_data(options)
+    trial = None
+    if options.detector is not None:
+        from wildlife_det.evaluation.detector_trial import try_detector  # it brings in torch
+
+        trial = partial(try_detector, options)
+    folder, report = audit_data(options, try_detector=trial)
     logger.info(audit_summary(report, folder))
     return folder

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from wildlife_det.evaluation.average_precision import precision_tables
-from wildlife_det.evaluation.by_photo import best_of_each_class, photo_curves
+from wildlife_det.evaluation.by_photo import best_of_each_class, photo_curves, without_bystanders
 from wildlife_det.evaluation.matching import EXCUSED, UNMATCHED, Scored
 
 # Detections down to this score enter the precision-recall curves.
@@ -40,6 +40,8 @@ def evaluate_images(images: Sequence[Scored], class_names: Sequence[str], thresh
     if by_photo := images[0].sample.by_photo:
         images = [best_of_each_class(image) for image in images]
     threshold = choose_threshold(images) if threshold is None else threshold
+    if by_photo:
+        images = [without_bystanders(image, threshold) for image in images]
     precision = {} if by_photo else precision_tables(images)
     curves = photo_curves(images) if by_photo else {label: table[0] for label, table in precision.items()}
     # Hits, false alarms and true boxes, by image and class.
@@ -76,7 +78,8 @@ def choose_threshold(images: Sequence[Scored]) -> float:
         return 0.25
     f1 = gaussian_filter1d(2 * hits / (hits + alarms + true), sigma=2, mode="nearest")
     best = np.flatnonzero(f1 >= f1.max() - 1e-9)
-    return float(steps[best[len(best) // 2]])
+    # By photo, a spare box of the right species goes unseen, so among equals a higher threshold is the better one.
+    return float(steps[best[len(best) * (3 if images[0].sample.by_photo else 2) // 4]])
 
 
 def _tally(image: Scored, threshold: float, classes: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from wildlife_det.core.errors import UserError
 from wildlife_det.options.schema import REQUIRED, CommandOptions, Options, as_typed, option
-from wildlife_det.options.shared import image_size_option, output_option, tile_size_option
+from wildlife_det.options.shared import allow_option, device_option, image_size_option, output_option, tile_size_option
 
 LabelFormat = Literal[
     "auto", "yolo", "voc", "coco", "labelme", "cvat", "label_studio", "open_images", "table", "species_folders"
@@ -90,8 +90,9 @@ class DataCommandOptions(CommandOptions):
 class AuditOptions(DataCommandOptions):
     """Check a labelled data set for faults and leaks, and get advice on training with it.
 
-    Example:
+    Examples:
       wildlife-det audit data.root=my-animals
+      wildlife-det audit data.root=my-animals detector=animals
     """
 
     command = "audit"
@@ -99,6 +100,17 @@ class AuditOptions(DataCommandOptions):
     output: str | None = output_option()
     image_size: int = image_size_option()
     tile_size: int | Literal["auto"] | None = tile_size_option("tiles where the animals are small")
+    detector: str | None = option(
+        None, "Weights to try, such as animals, to advise a model and to find animals without a label", verbatim=True
+    )
+    detector_photos: int | None = option(40, "How many photos the detector is tried on. null is all of them", low=1)
+    device: str = device_option()
+    allow: list[str] = allow_option()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.detector is None:
+            self.refuse(("detector_photos", "device"), "without detector=")
 
 
 @dataclass(frozen=True, kw_only=True)

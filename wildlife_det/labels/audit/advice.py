@@ -4,11 +4,15 @@ import math
 import shlex
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from wildlife_det.core.boxes import box_sizes
 from wildlife_det.core.errors import UserError
 from wildlife_det.labels.collection import Collection
 from wildlife_det.labels.loading import obstacle_to_training, with_chosen_classes, without_leaks
@@ -16,6 +20,7 @@ from wildlife_det.labels.samples import ENOUGH_BOXES, LabelledData
 from wildlife_det.labels.splits.assignment import split_collection
 from wildlife_det.labels.splits.making import default_shares
 from wildlife_det.options import AuditOptions, DataOptions
+from wildlife_det.options.few_shot import FEW_SHOT, FewShotOptions
 from wildlife_det.options.schema import as_typed
 
 Advice = dict[str, str]  # an ``override`` and its ``reason``
@@ -24,6 +29,50 @@ TINY_SIDE = 16  # two cells of level 3
 _HUGE_SIDE = 448  # fourteen cells of level 5
 _WANTED_MEDIAN = 24
 _LARGEST_ADVISED_SIZE = 1280
+_ENOUGH_RECALL, _ENOUGH_IOU = 0.7, 0.7  # of a detector whose boxes few_shot would only name
+_FEW_PHOTOS = 2000
+_LARGE_ANIMAL = 0.1  # of the photo's longer side
+_AUDIT_OPTIONS = ("output", "detector", "detector_photos", "device")
+
+
+@dataclass(frozen=True)
+class DetectorTrial:
+    """What a detector found in a sample of the photos.
+
+    Attributes:
+        findings: What ``audit.json`` holds of it.
+        weights: That detector, as ``model.detector`` names it.
+        write: Writes the list and the picture of the animals without a label into a folder.
+    """
+
+    findings: dict[str, Any]
+    weights: str
+    write: Callable[[Path], None]
+
+    @property
+    def is_good(self) -> bool:
+        """Whether it finds enough of the labelled animals, and tightly enough."""
+        return (self.findings["recall"] or 0) >= _ENOUGH_RECALL and (self.findings["median_iou"] or 1) >= _ENOUGH_IOU
+
+
+def few_shot_advice(data: LabelledData, trial: DetectorTrial | None) -> list[Advice]:
+    """``model=few_shot``, where it is the only model for the data or the detector has proved good. Otherwise none."""
+    if not (data.by_photo or (trial and trial.is_good)):
+        return []
+    reason = "the photos have no boxes, and this model needs none"
+    advice = [_advice(f"model={FEW_SHOT}", reason if data.by_photo else "the detector's boxes only need their species")]
+    if trial and trial.is_good and trial.weights != FewShotOptions().detector:
+        advice.append(_advice(f"model.detector={trial.weights}", "the detector that was tried"))
+    return advice
+
+
+def may_suit_few_shot(data: LabelledData) -> bool:
+    """Whether the photos are few and their animals large, so that a trial of the general detector is worth its time."""
+    samples = [sample for split in data.splits.values() for sample in split]
+    if len(samples) > _FEW_PHOTOS:
+        return False
+    shares = np.concatenate([box_sizes(each.boxes).max(axis=1) / max(each.width, each.height) for each in samples])
+    return bool(len(shares) and np.median(shares) >= _LARGE_ANIMAL)
 
 
 def size_advice(data: LabelledData, sides: np.ndarray, image_size: int, tile_size: int | None) -> list[Advice]:
@@ -62,7 +111,9 @@ def split_advice(collection: Collection, data: LabelledData, options: DataOption
         gains = {
             "the present splits cannot be trained on": obstacle,
             "the data's own splits divide related images": has_leaks and not trial.shared_groups,
-            f"val then has {trial.boxes_in('val')} boxes": data.boxes_in("val") < ENOUGH_BOXES <= trial.boxes_in("val"),
+            f"val then has {trial.boxes_in('val')} {data.label_noun}": data.boxes_in("val")
+            < ENOUGH_BOXES
+            <= trial.boxes_in("val"),
         }
         if obstacle_to_training(trial):
             return [], obstacle and obstacle_to_training(trial)
@@ -76,7 +127,9 @@ def train_command(advice: list[Advice], options: AuditOptions) -> str:
     given = options.overrides or [
         f"data.{name}={as_typed(getattr(options.data, name))}" for name in options.data.changed()
     ]
-    replaced = {"output", *(override.partition("=")[0] for override in advised)}
+    replaced = {*_AUDIT_OPTIONS, *(override.partition("=")[0] for override in advised)}
+    if f"model={FEW_SHOT}" in advised:
+        replaced.add("image_size")  # that was the light model's
     kept = [override for override in given if override.partition("=")[0] not in replaced]
     own_configs = ["--config-dir", options.config_dir] if options.config_dir else []
     words = ["wildlife-det", "train", *kept, *advised, *own_configs]

@@ -26,8 +26,9 @@ _IGNORED_COLOUR = (160, 160, 160)
 @rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
 def plot_audit(data: LabelledData, report: dict[str, Any], sides: np.ndarray, folder: Path) -> None:
     """Write ``classes.png``, ``box_sizes.png``, ``examples.png`` and, where there are duplicates, ``repeats.png``."""
+    if len(sides) or data.by_photo:
+        _classes(report["splits"], "images" if data.by_photo else "boxes").savefig(folder / "classes.png")
     if len(sides):
-        _classes(report["splits"]).savefig(folder / "classes.png")
         _box_sizes(sides, report["box_sizes"]["image_size"]).savefig(folder / "box_sizes.png")
     members = [(split, sample) for split, samples in data.splits.items() for sample in samples]
     members = [member for member in members if len(member[1].labels)] or members
@@ -45,10 +46,8 @@ def _least_alike(members: Sequence[tuple[str, Sample]]) -> list[tuple[str, Sampl
     return [members[0], max(others, key=lambda other: (other[0] != split, other[1].digest != sample.digest))]
 
 
-def _classes(splits: dict[str, Any]) -> Figure:
-    counts = {
-        split: {name: each["boxes"] for name, each in facts["per_class"].items()} for split, facts in splits.items()
-    }
+def _classes(splits: dict[str, Any], unit: str) -> Figure:
+    counts = {split: {name: each[unit] for name, each in facts["per_class"].items()} for split, facts in splits.items()}
     names = sorted(next(iter(counts.values())), key=lambda name: -sum(each[name] for each in counts.values()))
     shown = names[:_MOST_CLASSES]
     figure = Figure(figsize=(8, 1.6 + 0.2 * len(shown) * len(counts)), layout="constrained")
@@ -60,7 +59,9 @@ def _classes(splits: dict[str, Any]) -> Figure:
     axes.set_yticks(range(len(shown)), [name[:40] for name in shown])
     axes.invert_yaxis()
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="Boxes", title="Boxes per class" + f" (the {len(shown)} most common)" * (shown != names))
+    axes.set(
+        xlabel=unit.title(), title=f"{unit.title()} per class" + f" (the {len(shown)} most common)" * (shown != names)
+    )
     figure.legend(loc="outside right upper")
     return figure
 

@@ -1,7 +1,7 @@
 """The full audit of a data set: counts, box sizes, faults, leaks, and the options that follow from them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,17 @@ import numpy as np
 
 from wildlife_det.core.boxes import box_sizes
 from wildlife_det.io.files import write_json
-from wildlife_det.io.outputs import claim_output
+from wildlife_det.io.outputs import check_output_is_free, claim_output
 from wildlife_det.io.tables import write_table
-from wildlife_det.labels.audit.advice import TINY_SIDE, size_advice, split_advice, train_command
+from wildlife_det.labels.audit.advice import (
+    TINY_SIDE,
+    DetectorTrial,
+    few_shot_advice,
+    may_suit_few_shot,
+    size_advice,
+    split_advice,
+    train_command,
+)
 from wildlife_det.labels.audit.plots import plot_audit
 from wildlife_det.labels.audit.summary import split_warnings
 from wildlife_det.labels.classes import similar_names
@@ -22,20 +30,30 @@ from wildlife_det.labels.tile_size import choose_tile_size
 from wildlife_det.options import AuditOptions
 
 _UNCHECKED = "These labels are a model's predictions. Have a person correct them, and then remove their scores."
+_UNSEEN = "The detector finds none of these animals. Draw boxes around them, and train the light model."
 
 
-def audit_data(options: AuditOptions) -> tuple[Path, dict[str, Any]]:
+def audit_data(
+    options: AuditOptions, *, try_detector: Callable[[LabelledData], DetectorTrial] | None = None
+) -> tuple[Path, dict[str, Any]]:
     """Audit a data set and write the report, the faults and the plots. Returns their folder and ``audit.json``."""
+    if options.output is not None:
+        check_output_is_free(Path(options.output))
     collection, image_size, tile_size = read_source(options.data), options.image_size, options.tile_size
     data = prepare(collection, options.data)
     if tile_size == "auto":
         tile_size = choose_tile_size(next(iter(data.splits.values())), image_size)
-    sides = _input_sides(data, image_size=image_size, tile_size=tile_size)
+    sides = np.empty(0) if data.by_photo else _input_sides(data, image_size=image_size, tile_size=tile_size)
     new_split, obstacle = split_advice(collection, data, options.data)
     if any(problem.kind == "model_labels" for problem in data.problems):
         obstacle = _UNCHECKED
-    advice = size_advice(data, sides, image_size, tile_size) + new_split
+    trial = try_detector(data) if try_detector else None
+    if data.by_photo and trial and trial.findings["labelled"] and not trial.findings["found"]:
+        obstacle = _UNSEEN
+    advice = (few_shot_advice(data, trial) or size_advice(data, sides, image_size, tile_size)) + new_split
     report = _findings(data, sides, image_size=image_size, tile_size=tile_size) | {
+        "detector": trial and trial.findings | {"suits_few_shot": trial.is_good},
+        "may_suit_few_shot": may_suit_few_shot(data),
         "advice": advice,
         "train_command": None if obstacle else train_command(advice, options),
         "obstacle_to_training": obstacle,
@@ -44,6 +62,8 @@ def audit_data(options: AuditOptions) -> tuple[Path, dict[str, Any]]:
         write_json(folder / "audit.json", report)
         write_table(folder / "problems.csv", ("kind", "file", "line", "message"), map(astuple, data.problems))
         plot_audit(data, report, sides, folder)
+        if trial:
+            trial.write(folder)
     return folder, report
 
 
@@ -54,7 +74,7 @@ def _findings(data: LabelledData, sides: np.ndarray, *, image_size: int, tile_si
         "format": data.format,
         "class_names": list(data.class_names),
         "has_own_splits": data.has_own_splits,
-        "splits": {split: _counts(samples, data.class_names) for split, samples in data.splits.items()},
+        "splits": {split: _counts(samples, data) for split, samples in data.splits.items()},
         "box_sizes": {
             "image_size": image_size,
             "tile_size": tile_size,
@@ -81,17 +101,19 @@ def _input_sides(data: LabelledData, *, image_size: int, tile_size: int | None) 
     return sides[~np.concatenate([sample.ignored for sample in samples])]
 
 
-def _counts(samples: Sequence[Sample], class_names: Sequence[str]) -> dict[str, Any]:
+def _counts(samples: Sequence[Sample], data: LabelledData) -> dict[str, Any]:
     labels = [sample.labels[~sample.ignored].tolist() for sample in samples]
-    boxes = Counter(label for each in labels for label in each)
+    boxes = Counter(label for each in labels for label in each if not data.by_photo)
     images = Counter(label for each in labels for label in set(each))
     return {
         "images": len(samples),
         "boxes": boxes.total(),
-        "ignored_boxes": sum(len(sample.labels) for sample in samples) - boxes.total(),
+        "ignored_boxes": sum(int(sample.ignored.sum()) for sample in samples),
         "images_labelled_empty": sum(sample.has_label and not len(sample.labels) for sample in samples),
         "images_without_label": sum(not sample.has_label for sample in samples),
-        "per_class": {name: {"images": images[label], "boxes": boxes[label]} for label, name in enumerate(class_names)},
+        "per_class": {
+            name: {"images": images[label], "boxes": boxes[label]} for label, name in enumerate(data.class_names)
+        },
     }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wildlife_det.labels.classes import similar_names
-from wildlife_det.labels.samples import ENOUGH_BOXES, LabelledData, Problem
+from wildlife_det.labels.samples import ENOUGH_BOXES, SPECIES_FOLDERS, LabelledData, Problem
 
 _EXAMPLES = 3  # of each kind of problem
 _MOST_CLASSES = 40
@@ -79,10 +79,12 @@ def split_warnings(data: LabelledData) -> list[str]:
 def audit_summary(report: dict[str, Any], folder: Path) -> str:
     """The counts and the advice in an ``audit.json``. The last line is the command to train with, if there is one."""
     names = report["class_names"][:_MOST_CLASSES]
-    width = max(map(len, ["Boxes (images)", *names]))
-    lines = ["", f"{'Boxes (images)':<{width}}" + "".join(f"{split:>20}" for split in report["splits"])]
+    by_photo = report["format"] == SPECIES_FOLDERS
+    title, counts = ("Images", "{images:,}") if by_photo else ("Boxes (images)", "{boxes:,} ({images:,})")
+    width = max(map(len, [title, *names]))
+    lines = ["", f"{title:<{width}}" + "".join(f"{split:>20}" for split in report["splits"])]
     for name in names:
-        cells = ["{boxes:,} ({images:,})".format(**split["per_class"][name]) for split in report["splits"].values()]
+        cells = [counts.format(**split["per_class"][name]) for split in report["splits"].values()]
         lines.append(f"{name:<{width}}" + "".join(f"{cell:>20}" for cell in cells))
     if len(report["class_names"]) > len(names):
         lines.append("The other classes are in audit.json.")
@@ -91,7 +93,27 @@ def audit_summary(report: dict[str, Any], folder: Path) -> str:
         f"within a split: {len(report['repeats_within_a_split']):,}.",
         f"Wrote the audit to {folder}\n",
     ]
+    if report["detector"]:
+        lines.append(_trial_summary(report["detector"], by_photo=by_photo))
+    elif report["may_suit_few_shot"] and not by_photo:
+        lines.append("With few photos of large animals, model=few_shot may do better. Add detector=animals to see.\n")
     if report["obstacle_to_training"]:
         return "\n".join([*lines, f"This data is not ready for training. {report['obstacle_to_training']}"])
     advice = [f"  {each['override']}: {each['reason']}" for each in report["advice"]]
     return "\n".join([*lines, "Advice:", *advice, f"  {report['train_command']}"])
+
+
+def _trial_summary(trial: dict[str, Any], *, by_photo: bool) -> str:
+    share = f"{trial['found']:,} of {trial['labelled']:,}"
+    found = f"an animal in {share} photos of a species" if by_photo else f"{share} labelled animals"
+    tightness = f", with a median IoU of {trial['median_iou']:.2f}" if trial["median_iou"] else ""
+    lines = [f"In {trial['photos']:,} photos, {trial['weights']} found {found}{tightness}."]
+    if not trial["suits_few_shot"]:
+        outcome = "A light model would do better, but needs boxes" if by_photo else "So train the light model"
+        lines.append(f"model=few_shot would miss what that detector misses. {outcome}.")
+    if trial["unlabelled"]:
+        lines.append(
+            f"{trial['unlabelled']:,} of its boxes match no label. Look in unlabelled.png and unlabelled.csv for"
+            " animals that were overlooked."
+        )
+    return "\n".join([*lines, ""])

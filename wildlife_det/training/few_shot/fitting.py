@@ -114,11 +114,20 @@ def _examples(photos: Sequence[Observation], info: ModelInfo) -> tuple[np.ndarra
     examples = np.concatenate(features).astype(np.float64), np.concatenate(labels)
     if not photos[0].sample.by_photo:
         return examples
-    # A photo may show a second species. So its lesser boxes go where they are more like another than its own.
-    is_best = np.concatenate([np.arange(len(each)) == 0 for each in labels])
-    prototypes = _prototypes(examples[0][is_best], examples[1][is_best], len(info.class_names))
-    kept = is_best | (examples[1] == FALSE) | ((examples[0] @ prototypes.T).argmax(axis=1) == examples[1])
-    return examples[0][kept], examples[1][kept]
+    return _without_strays(*examples, is_best=np.concatenate([np.arange(len(each)) == 0 for each in labels]))
+
+
+def _without_strays(features: np.ndarray, labels: np.ndarray, *, is_best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drop a sorted photo's lesser boxes that are more like another species, or a false box, than their folder's."""
+    is_lesser, species = ~is_best & (labels != FALSE), labels.max(initial=0) + 1
+    false_boxes = features[labels == FALSE]
+    rivals = [
+        _prototypes(features[is_best], labels[is_best], species),
+        false_boxes[:: len(false_boxes) // _MOST_FALSE_BOXES + 1],
+    ]
+    kept = ~is_lesser
+    kept[is_lesser] = (features[is_lesser] @ np.vstack(rivals).T).argmax(axis=1) == labels[is_lesser]
+    return features[kept], labels[kept]
 
 
 def _prototypes(features: np.ndarray, labels: np.ndarray, species: int) -> np.ndarray:
