@@ -36,7 +36,7 @@ def test_sorted_photos_give_an_ordinary_run(cli, sorted_scenes, tmp_path, monkey
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     model = [f"model.detector={DETECTOR}", f"model.features={save_features(tmp_path / 'hub')}"]
     root, run = f"data.root={sorted_scenes}", tmp_path / "run"
-    cli("train", root, "model=few_shot", *model, "model.crop_size=32", f"output={run}")
+    cli("train", root, "model=few_shot", *model, "model.crop_size=32", "plots=false", f"output={run}")
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["by_photo"]
     assert metrics["map"] is None
@@ -46,7 +46,7 @@ def test_sorted_photos_give_an_ordinary_run(cli, sorted_scenes, tmp_path, monkey
 
     scores = wildlife_det.evaluate(weights=run, data={"root": sorted_scenes}, plots=False)
     assert scores["f1"] == pytest.approx(metrics["f1"], abs=0.1)
-    cli("train", f"repeat={run}", "plots=false", f"output={tmp_path / 'again'}")
+    cli("train", f"repeat={run}", f"output={tmp_path / 'again'}")
     assert json.loads((tmp_path / "again" / "metrics.json").read_text()) == metrics
     next((sorted_scenes / "train" / "wader").iterdir()).rename(sorted_scenes / "train" / "grazer" / "moved.jpg")
     assert "have changed" in cli("train", f"repeat={run}", status=1).err

@@ -107,9 +107,9 @@ def read_collection(
             reading.report("no_usable_box", entry.image, None, message)
             continue
         entry.boxes = []
-        name, arrays = entry.image[starts[entry.split] :], box_arrays(boxes, labels)
+        name, (corners, numbers, ignored) = entry.image[starts[entry.split] :], box_arrays(boxes, labels)
         facts = (entry.image_id, entry.fields, digest, entry.has_label, by_photo)
-        samples.append(Sample(paths[index], name, width, height, *arrays, *facts))
+        samples.append(Sample(paths[index], name, width, height, corners, numbers, ignored, *facts))
         kept.append(index)
     _refuse_lost_splits({entry.split for entry in entries} - {entries[index].split for index in kept}, reading, root)
     data = LabelledData(
