@@ -36,6 +36,13 @@ def write_run(tmp_path):
     return write
 
 
+def test_seeds_from_a_release_with_fewer_options_are_the_same_variant(write_run, tmp_path):
+    write_run(0.5, data={"root": "/d", "rename": []})
+    tuning = {"cpu_tuning": {"_target_": "wildlife_det.training.cpu_tuning.CpuTuning"}}
+    write_run(0.6, seed=1, data={"root": "/d", "rename": None}, teacher=None, callbacks=tuning)
+    assert compare_runs(tmp_path)["seeds"].to_dict() == {"default": 2}
+
+
 def test_differences_have_welch_intervals_that_hold_together(write_run, tmp_path):
     scores = {"base": [0.50, 0.52, 0.51], "base_plus": [0.70, 0.73, 0.71, 0.72], "same": [0.47, 0.55, 0.53]}
     for name, values in scores.items():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -39,6 +40,29 @@ def test_keywords_mean_what_overrides_mean():
     assert (given.callbacks["early_stopping"], given.tile_size, given.plots) == (None, None, False)
 
 
+def test_keywords_may_come_from_numpy_or_name_classes():
+    blur = {"blur": {"_target_": "albumentations.Blur"}}
+    given = options(data=Path("photos"), seed=np.int64(3), allow=np.array(["a.b"]), augment={"transforms": blur})
+    assert (given.data.root, given.seed, given.allow, given.augment.transforms) == ("photos", 3, ["a.b"], blur)
+
+
+def test_none_turns_a_group_off():
+    given = options(experiment=None, logger=None, scheduler=None, callbacks=None, augment=None)
+    assert (given.logger, given.scheduler, given.callbacks, given.augment.mosaic) == ({}, {}, {}, 0)
+
+
+def test_a_data_config_may_rename_classes_with_a_map(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "mine.yaml").write_text("root: photos\nrename: {Zebra: zebra}")
+    assert load_options("audit", ["data=mine"], tmp_path).data.rename == {"Zebra": "zebra"}
+
+
+def test_a_run_stands_for_its_folder(trained, scenes, tmp_path):
+    scores = wildlife_det.evaluate(weights=trained, data=scenes, plots=False, output=tmp_path / "scores")
+    assert scores["map"] == pytest.approx(trained.metrics["map"])
+    assert wildlife_det.Predictor(trained).info.threshold == trained.metrics["threshold"]
+
+
 @settings(max_examples=15)
 @given(st.text("a1 é[](){},=$\\:*#?'\"", min_size=1, max_size=12) | st.sampled_from(["null", "true", "1e3", "${x}"]))
 def test_any_path_arrives_as_given(name):
@@ -51,6 +75,12 @@ def test_any_path_arrives_as_given(name):
         (lambda: wildlife_det.train(epochs=3), "Did you mean trainer.max_epochs"),
         (lambda: wildlife_det.predict(Path("photos")), "keyword argument"),
         (lambda: wildlife_det.audit(data={"root": "x", "split": 1}), "data.split"),
+        (lambda: wildlife_det.train(callbacks=[object()]), "Trainer of your own"),
+        (lambda: wildlife_det.train(model={"neck": "fpn"}), "Write model/neck=fpn"),
+        (lambda: wildlife_det.train(model=None), "Choose from: compact"),
+        (lambda: wildlife_det.train(data="my-animals"), "as data.root="),
+        (lambda: wildlife_det.train("trainer.max_steps=9"), r"write \+trainer.max_steps="),
+        (lambda: wildlife_det.predict(source=["a.jpg", "b.jpg"]), "not a list"),
         (lambda: wildlife_det.sweep("learn"), "Choose from: train"),
     ],
 )

@@ -22,6 +22,7 @@ def test_help_follows_the_overrides_and_lists_a_users_own_choices(cli, tmp_path)
     assert "Choose from: aerial, gentle, ground" in text
     assert "augment.mosaic=0.125 " in text
     assert "Choose from: compact, " in text
+    assert "model.backbone.pretrained=true " in text
 
 
 def test_cfg_shows_the_config_and_runs_nothing(cli):
@@ -48,6 +49,8 @@ def test_info_shows_how_the_config_is_composed(cli):
         ("train nonsense=1 model/size=s", ["s", "s_narrow"]),
         ("predict annotate=f", ["false", "found"]),
         ("predict source=", []),
+        ("train --con", ["--config-dir"]),
+        ("train -m hydra/launcher=submitit_s", ["submitit_slurm"]),
     ],
 )
 def test_completion(cli, monkeypatch, line, offered):

@@ -81,7 +81,7 @@ def test_a_plateau_is_judged_in_its_metrics_direction(options, watched):
 
 @pytest.mark.parametrize(
     "scheduler",
-    [torch_scheduler("StepLR"), torch_scheduler("Nothing"), torch_scheduler("StepLR", step_size=1, monitor="map"), {}],
+    [torch_scheduler("StepLR"), torch_scheduler("Nothing"), torch_scheduler("StepLR", step_size=1, monitor="map")],
 )
 def test_a_bad_scheduler_is_refused(scheduler):
     with pytest.raises(UserError, match="scheduler"):

@@ -10,6 +10,7 @@ _NEUTRAL = frozenset(
     {"allow", "cache_gb", "config_dir", "logger", "output", "overrides", "plots", "repeat", "resume", "seed", "sweep"}
     | {"workers"}
 )
+_NEUTRAL_PARTS = ("model.head.anchors", "callbacks.cpu_tuning", "callbacks.progress")
 _SHOWN_DIFFERENCES = 3
 
 
@@ -44,7 +45,7 @@ def name_variants(runs: pd.DataFrame) -> list[str]:
         _settings(config, fingerprint, {key: options.get(key) for key in keys})
         for config, fingerprint, options in zip(runs["config"], runs["data_fingerprint"], typed, strict=True)
     ]
-    varying = [key for key in keys if len({each[key] for each in settings}) > 1]
+    varying = [key for key in keys if len({each.get(key) for each in settings}) > 1]
     identities = [frozenset(each.items()) for each in settings]
     names: dict[frozenset, str] = {}
     for identity, config, options in zip(identities, runs["config"], typed, strict=True):
@@ -57,9 +58,10 @@ def name_variants(runs: pd.DataFrame) -> list[str]:
 def _settings(config: Mapping[str, Any], fingerprint: str, options: Mapping[str, str | None]) -> dict[str, str]:
     """All that decides a run's result but its seed. Saved anchors may have been fitted, so the typed ones count."""
     kept = {key: value for key, value in config.items() if key.partition(".")[0] not in _NEUTRAL}
-    kept.pop("model.head.anchors", None)
+    kept = {key: value for key, value in kept.items() if not key.startswith(_NEUTRAL_PARTS)}
     data = {"data.root": fingerprint[:8]}  # the same data may lie in another place, and other data in the same place
-    return {key: repr(value) for key, value in {**options, **kept, **data}.items()}
+    # An option that is empty equals one that the run's release did not have.
+    return {key: repr(value) for key, value in {**options, **kept, **data}.items() if value not in (None, [])}
 
 
 def _told_apart(identity: frozenset, names: Mapping[frozenset, str]) -> str:

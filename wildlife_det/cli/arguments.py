@@ -42,10 +42,15 @@ def make_parser() -> ArgumentParser:
     return parser
 
 
+def all_flags(parser: ArgumentParser) -> set[str]:
+    """Every flag, in its long and its short form."""
+    return {flag for action in parser._actions for flag in action.option_strings}
+
+
 def parse_arguments(words: Sequence[str]) -> Namespace:
     """The parser's values, and as ``hydra_flags`` those that ask Hydra to show the config."""
     parser = make_parser()
-    flags = {flag for action in parser._actions for flag in action.option_strings}
+    flags = all_flags(parser)
     arguments = parser.parse_intermixed_args([each for word in words for each in _undashed(word, flags)])
     shown = {name: getattr(arguments, name) for name in ("cfg", "package", "info")}
     arguments.hydra_flags = [f"--{name}={value}" for name, value in shown.items() if value]
@@ -63,6 +68,9 @@ def _undashed(word: str, flags: set[str]) -> Iterator[str]:
     elif value == "None" or value.startswith("{'"):
         from wildlife_det.config.overrides import as_overrides  # loads Hydra
 
-        yield from as_overrides({key[2:]: ast.literal_eval(value)})
+        try:
+            yield from as_overrides({key[2:]: ast.literal_eval(value)})
+        except (SyntaxError, ValueError):
+            yield word[2:]  # Hydra then says what is wrong with it
     else:
         yield word[2:]

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+from wildlife_det.cli.arguments import all_flags, make_parser
 from wildlife_det.cli.help import current_config
 from wildlife_det.config.groups import group_choices
 from wildlife_det.core.errors import UserError, check_choice
@@ -36,6 +37,8 @@ def complete(request: str) -> str:
 
 def _candidates(words: list[str], last: str) -> list[str]:
     command = next((word for word in words if word in COMMANDS), None)
+    if last.startswith("-"):
+        return sorted(all_flags(make_parser()))
     if command is None:
         return list(COMMANDS)
     config_dir = next((words[at] for at in range(1, len(words)) if words[at - 1] in ("--config-dir", "-cd")), None)

@@ -15,7 +15,11 @@ from wildlife_det.options import COMMANDS
 from wildlife_det.options.schema import REQUIRED, as_typed, describe
 
 _WIDTH, _INDENT = 110, 36
-_GROUP_HELP = {"experiment": "A ready set of options", "sweep": "With -m, an Optuna search"}
+_GROUP_HELP = {
+    "experiment": "A ready set of options",
+    "hydra/launcher": "With -m, where the jobs run",
+    "sweep": "With -m, an Optuna search",
+}
 
 
 def command_help(command: str, overrides: Sequence[str], config_dir: str | Path | None) -> str:
@@ -33,7 +37,7 @@ def command_help(command: str, overrides: Sequence[str], config_dir: str | Path 
         if name in groups:
             lines += _group_lines(name, option.metadata["help"], groups, config_dir)
             undeclared = (key for key in values if key.startswith(f"{name}.") and key not in declared)
-            lines += _value_lines({key: values[key] for key in undeclared if key.count(".") == 1})
+            lines += _value_lines({key: values[key] for key in undeclared if key.count(".") <= 2})
         else:
             takes = "" if describe(option).startswith(("text", "a list", "a map")) else f" ({describe(option)})"
             is_required = values.get(name) == REQUIRED
@@ -56,20 +60,21 @@ def current_config(
     """Each option's value by its dotted name, and each group's choice."""
     config: Any = OmegaConf.to_container(compose_config(command, protect(overrides), config_dir))
     choices = config.pop("hydra")["runtime"]["choices"]
-    return dict(dotted_items(config)), {name: choices[name] for name in sorted(choices) if name[:6] != "hydra/"}
+    names = sorted(name for name in choices if name in _GROUP_HELP or not name.startswith("hydra/"))
+    return dict(dotted_items(config)), {name: choices[name] for name in names}
 
 
 def _group_lines(name: str, help: str, groups: dict[str, str | None], config_dir: str | Path | None) -> Iterator[str]:
     for group, chosen in groups.items():
-        if group.partition("/")[0] == name:
+        if name in (group, group.partition("/")[0]):
             choices = f"Choose from: {', '.join(group_choices(group, config_dir))}"
             yield _entry(f"{group}={as_typed(chosen)}", f"{help}. {choices}" if group == name else choices)
 
 
 def _value_lines(values: dict[str, Any]) -> list[str]:
-    """The options that a group's file adds."""
+    """The options that a group's file adds, without those that only follow another option."""
     shown = {key: value for key, value in values.items() if not isinstance(value, dict) and "._" not in key}
-    return [f"  {key}={as_typed(value)}" for key, value in shown.items()]
+    return [f"  {key}={as_typed(value)}" for key, value in shown.items() if "${" not in str(value)]
 
 
 def _entry(option: str, text: str) -> str:

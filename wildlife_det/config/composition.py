@@ -15,13 +15,15 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from wildlife_det.config.groups import components_named_in, open_config_dir
+from wildlife_det.config.groups import components_named_in, group_choices, open_config_dir
 from wildlife_det.config.inheritance import inherit
-from wildlife_det.config.overrides import literal, protect, typed_keys
+from wildlife_det.config.overrides import OPEN_NODES, literal, protect, typed_keys
 from wildlife_det.core.errors import UserError
 from wildlife_det.options import COMMANDS, CommandOptions
 from wildlife_det.options.few_shot import FewShotOptions
 from wildlife_det.options.presets import CONFIG_FOLDER, own_hydra
+
+_OPTIONAL_GROUPS = ("experiment", "sweep", "logger", "scheduler", "callbacks", "augment")
 
 
 def _demo_scenes() -> str:
@@ -43,7 +45,7 @@ def load_options(
     values = resolve_config(command, overrides, config_dir, job_number=job_number)
     if missing := [key for key, value in dotted_items(values) if value == MISSING]:
         raise UserError(f"{command} needs {'= and '.join(missing)}=. See: wildlife-det {command} --help")
-    given = [key for key in typed_keys(overrides) if not key.startswith("hydra")]
+    given = typed_keys([each for each in overrides if not each.lstrip("+~").startswith(("hydra", "experiment=null"))])
     return COMMANDS[command].from_dict(inherit(command, values, given))
 
 
@@ -77,14 +79,30 @@ def compose_config(
 ) -> DictConfig:
     """What Hydra composes from overrides in its own grammar, with its settings under ``hydra``."""
     with explained_errors(command), own_hydra(), initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
-        config = compose(command, [*overrides, *search_path(config_dir)], return_hydra_config=True)
+        config = compose(command, for_hydra(overrides, config_dir), return_hydra_config=True)
     config.hydra.job.num = config.hydra.job.id = job_number or 0
     return config
 
 
-def search_path(config_dir: str | Path | None) -> list[str]:
-    """The overrides that have Hydra search a user's config folder."""
-    return [] if config_dir is None else [f"hydra.searchpath=[{literal(f'file://{open_config_dir(config_dir)}')}]"]
+def for_hydra(overrides: Sequence[str], config_dir: str | Path | None) -> list[str]:
+    """The overrides with their groups checked, and one that has Hydra search a user's config folder."""
+    folders = [] if config_dir is None else [literal(f"file://{open_config_dir(config_dir)}")]
+    return [*map(_checked_group, overrides), *(f"hydra.searchpath=[{folder}]" for folder in folders)]
+
+
+def _checked_group(override: str) -> str:
+    """Hydra has no ``null`` for a group, and would set ``model.neck=fpn`` as text."""
+    key, _, value = override.partition("=")
+    group = key.replace(".", "/")
+    if not group_choices(group):
+        return override
+    if value == "null" and key in _OPTIONAL_GROUPS:
+        return f"~{key}"
+    if key != group and re.fullmatch(r"(?!null$)\w+", value):
+        raise UserError(f"{key} is a config group, which is chosen with slashes. Write {group}={value}.")
+    if key == group and re.fullmatch(r"null|true|false|[\d.]*", value.lower()):
+        raise UserError(f"{override} is not known. Choose from: {', '.join(group_choices(group))}.")
+    return override
 
 
 def dotted_items(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -103,7 +121,8 @@ def explained_errors(command: str) -> Iterator[None]:
     except MissingConfigException as error:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         choices = f" Choose from: {', '.join(error.options)}." if error.options else ""
-        raise UserError(f"{group}={name} is not known.{choices}") from error
+        own = " Give a folder of your own as data.root=." * group.startswith("data")
+        raise UserError(f"{group}={name} is not known.{choices}{own}") from error
     except OverrideParseException as error:
         raise UserError(
             f"Cannot read the option {error.override}. Put its value in quotes: \"key='value'\"."
@@ -125,4 +144,5 @@ def _unknown_option(command: str, key: str) -> UserError:
     close = [name for name in known if name.endswith(f".{key}") or name.endswith(f"_{key}")]
     close += get_close_matches(key, [name for name in known if name != key], n=1, cutoff=0.7)
     hint = f" Did you mean {close[0]}?" if close else ""
+    hint += f" To add an argument, write +{key}=." * key.startswith(OPEN_NODES)
     return UserError(f"{key} is not an option of {command} as configured.{hint} See: wildlife-det {command} --help")

@@ -29,7 +29,7 @@ def inherit(command: str, config: dict[str, Any], given: Sequence[str]) -> dict[
     for option in _CHANGEABLE:
         if config[option] is not None:
             return _from_run(config, given, option)
-    if config["model"]["name"] == FEW_SHOT:
+    if config["model"].get("name") == FEW_SHOT:
         if idle := [key for key in given if not key.startswith(_FEW_SHOT_OPTIONS)]:
             raise UserError(f"{idle[0]} has no effect with model={FEW_SHOT}, which trains no network. Leave it out.")
         return config

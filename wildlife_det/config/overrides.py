@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,8 @@ TEXT_OPTIONS = frozenset(
     for name, option in schema.walk()
     if option.metadata.get("verbatim")
 )
-# Lightning's and torch's own arguments, of which a config names only some.
-_OPEN_NODES = ("trainer.", "optimizer.", "scheduler.", "callbacks.", "logger.")
+# Other libraries' own arguments, of which a config names only some.
+OPEN_NODES = ("trainer.", "optimizer.", "scheduler.", "callbacks.", "logger.", "augment.transforms.")
 _KEYWORDS = ("null", "true", "false", "inf", "nan")
 
 
@@ -44,23 +45,35 @@ def as_overrides(options: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     """Keyword arguments as overrides. A dict sets the options under its key, and leaves the others there alone."""
     for name, value in options.items():
         key = f"{prefix}{name}"
-        if isinstance(value, Mapping) and key != "data.rename":
+        if key == "data.rename" and isinstance(value, Mapping):
+            value = [f"{old}:{new}" for old, new in value.items()]
+        elif key == "data" and isinstance(value, os.PathLike):
+            value = {"root": value}
+        elif key in TEXT_OPTIONS and isinstance(value, list | tuple):
+            raise UserError(f"{key}= takes one value and not a list. For several photos, give a folder or a pattern.")
+        if isinstance(value, Mapping):
             yield from as_overrides(value, f"{key}.")
-        elif key == "data.rename" and isinstance(value, Mapping):
-            yield f"{key}={_as_value([f'{old}:{new}' for old, new in value.items()])}"
         else:
-            yield f"{'++' * key.startswith(_OPEN_NODES)}{key}={_as_value(value)}"
+            yield f"{'++' * key.startswith(OPEN_NODES)}{key}={_as_value(key, value)}"
 
 
-def _as_value(value: Any) -> str:
+def _as_value(key: str, value: Any) -> str:
+    if hasattr(value, "tolist"):  # numpy's and pandas' numbers and arrays
+        value = value.tolist()
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
         is_word = re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and text.lower() not in _KEYWORDS
         return text if is_word else literal(text)
     if isinstance(value, Mapping):
-        return f"{{{','.join(f'{name}:{_as_value(each)}' for name, each in value.items())}}}"
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_as_value, value))}]"
+        return f"{{{','.join(f'{name}:{_as_value(key, each)}' for name, each in value.items())}}}"
+    if isinstance(value, Collection):
+        items = sorted(value) if isinstance(value, set | frozenset) else value
+        return f"[{','.join(_as_value(key, each) for each in items)}]"
+    if value is not None and not isinstance(value, Real):
+        raise UserError(
+            f"{key}= takes plain values, which a config can hold, and not an object ({type(value).__name__}). Name a"
+            " class by its _target_, or give objects to a DetectionModule, WildlifeDataModule or Trainer of your own."
+        )
     return as_typed(value)
 
 

@@ -13,9 +13,10 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
 from wildlife_det.core.components import as_config, check_components
+from wildlife_det.core.errors import check_number
 from wildlife_det.data.augment.transforms import LIBRARY_TRANSFORMS
 from wildlife_det.data.training_set import EpochSampler, Example, TrainingSet
-from wildlife_det.data.validation_set import LabelledPhotos, ScoredPhotos
+from wildlife_det.data.validation_set import LabelledPhotos
 from wildlife_det.data.workers import worker_options
 from wildlife_det.labels.loading import load_data, require_boxes
 from wildlife_det.labels.samples import LabelledData
@@ -33,7 +34,9 @@ class WildlifeDataModule(LightningDataModule):
 
     Args:
         data: A folder of images and labels, a dict of ``data`` options, or a data set that is already loaded.
-        augment: The name of a built-in ``augment`` config, or a dict of ``augment`` options.
+        augment: The name of a built-in ``augment`` config, or a dict of ``augment`` options. Albumentations
+            transforms, alone or in a list, take the place of the built-in ones. None is ``none``.
+        workers: How many processes load images.
         seed: By default, that of ``lightning.seed_everything``, or 0.
 
     The other arguments are the ``train`` options of the same names.
@@ -43,7 +46,7 @@ class WildlifeDataModule(LightningDataModule):
         self,
         data: str | Path | Mapping[str, Any] | LabelledData,
         *,
-        augment: str | Mapping[str, Any] | AugmentOptions = "ground",
+        augment: Any = "ground",
         image_size: int = _DEFAULTS["image_size"],
         tile_size: int | Literal["auto"] | None = "auto",
         batch_size: int = _DEFAULTS["batch_size"],
@@ -56,7 +59,11 @@ class WildlifeDataModule(LightningDataModule):
         seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         logged = {"batch_size": batch_size, "min_epoch_size": min_epoch_size, "workers": workers, "cache_gb": cache_gb}
         TrainOptions.check(**logged, image_size=image_size, tile_size=tile_size, seed=seed)
-        varied = AugmentOptions.from_dict(read_preset("augment", augment) if isinstance(augment, str) else augment)
+        check_number("workers", workers, low=0, whole=True)
+        augment = read_preset("augment", augment) if isinstance(augment, str) else augment
+        varied = AugmentOptions.from_dict(
+            augment if isinstance(augment, Mapping | AugmentOptions) else {"transforms": augment}
+        )
         root = data.root if isinstance(data, LabelledData) else data
         source = DataOptions.from_dict(root if isinstance(root, Mapping) else {"root": root}).to_dict()
         self.data = data if isinstance(data, LabelledData) else load_data(source, for_training=True)
@@ -74,7 +81,9 @@ class WildlifeDataModule(LightningDataModule):
         self.hparams.update(sizes)  # saved but not logged: Lightning refuses to log values unlike the module's
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *, allow: Collection[str] = (), **changes: Any) -> Self:  # type: ignore[override]
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: Any, map_location: Any = None, *, allow: Collection[str] = (), **changes: Any
+    ) -> Self:
         """The data module that a checkpoint was trained with. ``allow`` names your own transforms."""
         saved = torch.load(checkpoint_path, map_location="cpu", weights_only=True)[cls.CHECKPOINT_HYPER_PARAMS_KEY]
         check_components(saved["augment"], LIBRARY_TRANSFORMS | set(allow), Path(checkpoint_path))
@@ -139,14 +148,14 @@ class WildlifeDataModule(LightningDataModule):
     def _photos(self, split: str) -> LabelledPhotos:
         """Decoded at the size that the trainer's network needs, which need not have been trained on this data."""
         sizes: Any = getattr(self.trainer and self.trainer.lightning_module, "info", self)
-        photos = ScoredPhotos(self.data.splits[split], image_size=sizes.image_size, tile_size=sizes.tile_size)
-        return LabelledPhotos(photos, self.class_names)
+        samples = self.data.splits[split]
+        return LabelledPhotos(samples, self.class_names, image_size=sizes.image_size, tile_size=sizes.tile_size)
 
     def _loader(self, dataset: LabelledPhotos, *, padded: bool = True) -> DataLoader[Any]:
         # Processes that score need equally many batches, so a few photos come twice. The module counts each once.
         return DataLoader(
             dataset,
-            batch_size=dataset.photos.batch_size,
+            batch_size=dataset.batch_size,
             sampler=DistributedSampler(dataset, *self._place(), shuffle=False) if padded else None,
             collate_fn=dataset.collate,
             **worker_options(self.workers, needs_main_script=False),

@@ -16,26 +16,6 @@ _PHOTOS_AT_ONCE = 8
 _PIXELS_AT_ONCE = 20_000_000
 
 
-class ScoredPhotos(Dataset[tuple[int, Photo | None]]):
-    """Whole photos with their indices, decoded as prediction decodes them; None for one that cannot be read."""
-
-    def __init__(self, samples: Sequence[Sample], *, image_size: int, tile_size: int | None) -> None:
-        self.samples = samples
-        self.image_size, self.tile_size = image_size, tile_size
-        largest = max(sample.width * sample.height for sample in samples) if tile_size else 1
-        self.batch_size = int(np.clip(_PIXELS_AT_ONCE // largest, 1, _PHOTOS_AT_ONCE))
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, index: int) -> tuple[int, Photo | None]:
-        try:
-            return index, read_for_network(self.samples[index].path, self.image_size, self.tile_size)
-        except UnreadableImageError as error:
-            logger.warning("Scoring without %s: %s.", error.path, error.reason)
-            return index, None
-
-
 class LabelledPhoto:
     """A photo to score, with its labels. It is no dataclass, because Lightning takes those apart to move them.
 
@@ -50,15 +30,25 @@ class LabelledPhoto:
 
 
 class LabelledPhotos(Dataset[LabelledPhoto]):
-    """The photos of a split with their labels. A batch is a list of them, because their sizes differ."""
+    """Whole photos with their labels, decoded as prediction decodes them. A batch is a list, because sizes differ."""
 
     collate = list
 
-    def __init__(self, photos: ScoredPhotos, class_names: tuple[str, ...]) -> None:
-        self.photos, self.class_names = photos, class_names
+    def __init__(
+        self, samples: Sequence[Sample], class_names: tuple[str, ...] = (), *, image_size: int, tile_size: int | None
+    ) -> None:
+        self.samples, self.class_names = samples, class_names
+        self.image_size, self.tile_size = image_size, tile_size
+        largest = max(sample.width * sample.height for sample in samples) if tile_size else 1
+        self.batch_size = int(np.clip(_PIXELS_AT_ONCE // largest, 1, _PHOTOS_AT_ONCE))
 
     def __len__(self) -> int:
-        return len(self.photos)
+        return len(self.samples)
 
     def __getitem__(self, index: int) -> LabelledPhoto:
-        return LabelledPhoto(self.photos.samples[index], self.class_names, self.photos[index][1])
+        sample, photo = self.samples[index], None
+        try:
+            photo = read_for_network(sample.path, self.image_size, self.tile_size)
+        except UnreadableImageError as error:
+            logger.warning("Scoring without %s: %s.", error.path, error.reason)
+        return LabelledPhoto(sample, self.class_names, photo)

@@ -1,16 +1,14 @@
 """Running a detector over labelled images, and bringing its classes in line with theirs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 from tqdm import tqdm
 
-from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError
-from wildlife_det.core.photo import Photo
-from wildlife_det.data.validation_set import ScoredPhotos
+from wildlife_det.data.validation_set import LabelledPhotos
 from wildlife_det.evaluation.matching import Scored
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.io.names import class_key
@@ -18,27 +16,18 @@ from wildlife_det.labels.samples import Sample
 from wildlife_det.results.classes import non_animal_kind
 
 
-def detect_batch(predictor: Predictor, batch: Mapping[int, Photo | None]) -> dict[int, Detections]:
-    """Detections by index, for the photos that could be read."""
-    photos = {index: photo for index, photo in batch.items() if photo is not None}
-    return dict(zip(photos, predictor.detect(list(photos.values())), strict=True)) if photos else {}
-
-
-def pair_up(samples: Sequence[Sample], found: Mapping[int, Detections]) -> list[Scored]:
-    """Each sample that has a result, with that result."""
-    if not found:
-        raise UserError("None of the images to score could be read. Check them with: wildlife-det audit")
-    return [Scored(samples[index], found[index]) for index in sorted(found)]
-
-
 def detect_samples(predictor: Predictor, samples: Sequence[Sample]) -> list[Scored]:
-    """Run a detector over a split, in the batches that validation uses."""
-    photos = ScoredPhotos(samples, image_size=predictor.decoded_size, tile_size=predictor.info.tile_size)
+    """Run a detector over the photos of a split that can be read, in the batches that validation uses."""
+    photos = LabelledPhotos(samples, image_size=predictor.decoded_size, tile_size=predictor.info.tile_size)
     indices = range(len(samples))
-    found: dict[int, Detections] = {}
+    scored: list[Scored] = []
     for start in tqdm(indices[:: photos.batch_size], desc="Scoring", unit="batch", leave=False, disable=None):
-        found |= detect_batch(predictor, dict(photos[index] for index in indices[start : start + photos.batch_size]))
-    return pair_up(samples, found)
+        batch = [photos[index] for index in indices[start : start + photos.batch_size]]
+        if readable := [each.photo for each in batch if each.photo]:
+            scored += map(Scored, [each.sample for each in batch if each.photo], predictor.detect(readable))
+    if not scored:
+        raise UserError("None of the images to score could be read. Check them with: wildlife-det audit")
+    return scored
 
 
 def without_non_animals(images: Sequence[Scored], labelled: Sequence[str]) -> list[Scored]:

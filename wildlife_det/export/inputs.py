@@ -10,7 +10,7 @@ from wildlife_det.core.errors import UserError
 from wildlife_det.core.letterbox import network_input, resize
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.core.photo import Photo
-from wildlife_det.data.validation_set import ScoredPhotos
+from wildlife_det.data.validation_set import LabelledPhotos
 from wildlife_det.inference.tiling import TILE_OVERLAP, cut_tile, tile_windows
 from wildlife_det.inference.two_stage import CROP_DETAIL, cut_crops
 from wildlife_det.labels.samples import Sample
@@ -22,13 +22,13 @@ def inputs_from(samples: Sequence[Sample], info: ModelInfo, count: int) -> list[
     Of a tiled photo, tiles with animals take turns with others, since a survey is mostly empty ground.
     """
     random = np.random.default_rng(0)
-    photos = ScoredPhotos(samples, image_size=info.image_size, tile_size=info.tile_size)
+    photos = LabelledPhotos(samples, image_size=info.image_size, tile_size=info.tile_size)
     per_photo = -(-count // len(samples))
     inputs: list[np.ndarray] = []
     for index in random.permutation(len(samples)).tolist():
         if len(inputs) >= count:
             break
-        if (photo := photos[index][1]) is None:
+        if (photo := photos[index].photo) is None:
             continue
         windows = list(random.permutation(tile_windows(photo.width, photo.height, info.tile_size, TILE_OVERLAP)))
         centres = box_centres(samples[index].boxes)
@@ -41,10 +41,10 @@ def inputs_from(samples: Sequence[Sample], info: ModelInfo, count: int) -> list[
 
 def crops_from(samples: Sequence[Sample], size: int, count: int) -> list[np.ndarray]:
     """Up to ``count`` crops, (size, size, 3): the first labelled box of each photo, or all of one that has none."""
-    photos = ScoredPhotos(samples, image_size=size * CROP_DETAIL, tile_size=None)
+    photos = LabelledPhotos(samples, image_size=size * CROP_DETAIL, tile_size=None)
     crops: list[np.ndarray] = []
     for index in np.random.default_rng(0).permutation(len(samples))[:count].tolist():
-        if (photo := photos[index][1]) is not None:
+        if (photo := photos[index].photo) is not None:
             boxes = np.array([*samples[index].boxes, [0, 0, photo.width, photo.height]])
             crops.extend(next(cut_crops(photo, boxes[:1], size)))
     return _at_least_one(crops)

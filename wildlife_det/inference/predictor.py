@@ -1,5 +1,6 @@
 """From images to detections. Validation and prediction both go through here."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
@@ -40,7 +41,7 @@ class Predictor:
 
     def __init__(
         self,
-        weights: str | Path | Backend,
+        weights: str | os.PathLike[str] | Backend,
         *,
         threshold: float | None = None,
         tile_size: int | str | None = "auto",
@@ -52,7 +53,10 @@ class Predictor:
         check_number("tile_overlap", tile_overlap, low=0.05, high=0.5)
         check_number("batch_size", batch_size, low=1, high=1024, whole=True)
         self.tile_overlap, self.batch_size = tile_overlap, batch_size
-        self.backend = open_backend(weights, device=device, allow=allow) if isinstance(weights, str | Path) else weights
+        if hasattr(weights, "save_weights"):
+            raise UserError("Predictor takes saved weights and not a module. Give it module.save_weights(path).")
+        weights = os.fspath(weights) if isinstance(weights, os.PathLike) else weights
+        self.backend = open_backend(weights, device=device, allow=allow) if isinstance(weights, str) else weights
         self.info = self.backend.info
         if threshold is not None:
             self.info = replace(self.info, threshold=threshold)

@@ -23,7 +23,7 @@ class DataOptions(Options):
     root: str | None = option(None, "The folder of images and labels, or one label file in it", verbatim=True)
     format: LabelFormat = option("auto", "The format of the labels")
     classes: list[str] | None = option(None, "The classes to keep, in this order, such as '[zebra,rhino]'")
-    rename: dict[Any, Any] | list[str] | None = option([], "Classes to rename or merge: '[Zebra:zebra,foal:zebra]'")
+    rename: dict[Any, Any] | list[str] | None = option(None, "Classes to rename or merge: '[Zebra:zebra,foal:zebra]'")
     unlabelled: Literal["auto", "background", "skip"] = option(
         "auto", "What an image without a label is. auto is background for YOLO labels, and skip for others"
     )
@@ -42,6 +42,7 @@ class DataOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "rename", self.rename or None)  # Hydra could not lay a map over a default of []
         if self.group_by is not None and self.group_pattern is not None:
             raise UserError("data.group_by and data.group_pattern both name the groups. Give one of them.")
         if self.shares and self.keep_splits:

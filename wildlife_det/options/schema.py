@@ -1,7 +1,7 @@
 """Declaring an option once. Hydra's defaults, the checks and ``--help`` all come from that declaration."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import MISSING, Field, dataclass, field, fields
 from math import inf
@@ -164,9 +164,11 @@ def _as_kind(value: Any, kind: Any, limits: Mapping[str, Any]) -> Any:
     if origin is str:  # Hydra reads a name made of digits as a number
         return str(value) if is_number or isinstance(value, str | os.PathLike) else MISSING
     if origin is list and value is not None:  # a single item needs no brackets
-        items = value if isinstance(value, list | tuple) else [value]
+        items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
         items = [_as_kind(item, get_args(kind)[0], limits) for item in items]
         return MISSING if MISSING in items else items
+    if origin is dict:
+        return dict(value) if isinstance(value, Mapping) else MISSING
     if _is_nested(kind):
         return kind.from_dict(value) if isinstance(value, Mapping | kind) else MISSING
     return value if kind is Any or isinstance(value, origin) else MISSING

@@ -67,6 +67,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 def read_hyperparameters(path: Path, allow: Collection[str]) -> dict[str, Any]:
     """The arguments of a checkpoint's ``DetectionModule``, once they are known to name only allowed components."""
+    if path.suffix == ".safetensors":
+        raise UserError(f"{path} holds weights and is no checkpoint. Give it to build or DetectionModule as weights=.")
     saved = read_checkpoint(path).get("hyper_parameters") or _from_run_folder(path)
     never_built = ("class_names", "weights")
     check_components([saved[name] for name in saved if name not in never_built], RUN_COMPONENTS | set(allow), path)

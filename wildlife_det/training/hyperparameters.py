@@ -1,12 +1,13 @@
 """The arguments of a ``DetectionModule`` as the plain data that its checkpoints hold."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, MutableMapping
 from typing import Any
 
 from wildlife_det import __version__
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.data.datamodule import WildlifeDataModule
+from wildlife_det.data.training_set import TrainingSet
 from wildlife_det.options import TrainOptions
 from wildlife_det.options.presets import read_preset
 from wildlife_det.training.checkpoints import MODULE_OPTIONS
@@ -23,6 +24,13 @@ def settle_hyperparameters(given: dict[str, Any], allow: Collection[str]) -> dic
         if isinstance(given[group], str):
             given[group] = read_preset(group, given[group], image_size=given["image_size"])
     model = given["model"]
+    if missing := [
+        name for name in ("levels", "nms", "backbone", "neck", "head") if not model.get(name, given.get(name))
+    ]:
+        raise UserError(
+            f"model= has no {missing[0]}. Give a light model's name or its whole config. To change some of its options,"
+            " use wildlife_det.build."
+        )
     loss = given["loss"] or (given["head"] or {}).get("loss") or model["head"]["loss"]
     model |= {name: given[name] for name in ("backbone", "neck", "head") if given[name]}
     model["head"]["loss"] = {name: value for name, value in loss.items() if name != "_partial_"}
@@ -49,10 +57,15 @@ def model_info(hyperparameters: Mapping[str, Any], *, threshold: float) -> Model
     )
 
 
-def check_same_data(info: ModelInfo, data: WildlifeDataModule) -> None:
-    """Refuse to train on samples whose classes or scale are not those that the weights will claim."""
+def adopt_data(hyperparameters: MutableMapping[str, Any], data: object) -> None:
+    """Settle ``tile_size=auto``, and refuse data whose classes or scale are not those that the weights will claim."""
+    if not isinstance(data, WildlifeDataModule | TrainingSet):
+        return
+    if hyperparameters["tile_size"] == "auto":
+        hyperparameters["tile_size"] = data.tile_size
+    info = model_info(hyperparameters, threshold=ModelInfo.threshold)
     for name in ("class_names", "image_size", "tile_size"):
-        if getattr(info, name) != getattr(data, name):
+        if hasattr(data, name) and getattr(info, name) != getattr(data, name):
             raise UserError(
                 f"The module has {name}={getattr(info, name)}, but the data has {getattr(data, name)}. Give both the"
                 " same. To train a network on new classes, make a new module with its saved weights as weights=."

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import torch
 from lightning import LightningModule
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 
 from wildlife_det.core.components import as_config
 from wildlife_det.core.errors import UserError, check_choice
@@ -21,8 +21,8 @@ from wildlife_det.models.detector import to_input
 from wildlife_det.models.devices import memory_format
 from wildlife_det.options import TrainOptions
 from wildlife_det.training.checkpoints import read_hyperparameters, saved_threshold
-from wildlife_det.training.hyperparameters import check_same_data, model_info, settle_hyperparameters
-from wildlife_det.training.optimisation import make_optimisation
+from wildlife_det.training.hyperparameters import adopt_data, model_info, settle_hyperparameters
+from wildlife_det.training.optimisation import STEPPED_BY_MODULE, make_optimisation
 from wildlife_det.training.starting_point import pretrained_names, settle_anchors, starting_detector
 from wildlife_det.training.validation import PhotoResult, Predictions, predict_batch, score_batch, summarise
 from wildlife_det.weights.building import build_loss
@@ -107,6 +107,20 @@ class DetectionModule(LightningModule):
         """The facts that are saved with the weights, among them the threshold of the last validation."""
         return model_info(self.hparams, threshold=float(self._threshold))
 
+    @property
+    def backbone(self) -> nn.Module:
+        """The detector's backbone, where Lightning's ``BackboneFinetuning`` looks for it."""
+        return self.detector.backbone
+
+    @property
+    def lr(self) -> float | None:
+        """The optimiser's learning rate, which Lightning's ``Tuner.lr_find`` sets."""
+        return self.hparams["optimizer"].get("lr")
+
+    @lr.setter
+    def lr(self, rate: float) -> None:
+        self.hparams["optimizer"]["lr"] = float(rate)
+
     def save_weights(self, path: str | Path) -> Path:
         """Write a ``.safetensors`` file, which ``Predictor`` and every command's ``weights=`` open."""
         return save_weights(Path(path).expanduser(), self.detector.state_dict(), self.info)
@@ -121,11 +135,9 @@ class DetectionModule(LightningModule):
 
     def setup(self, stage: str) -> None:
         self.detector.to(memory_format=memory_format(self.trainer.strategy.root_device))
-        data = getattr(self.trainer, "datamodule", None)
-        if stage == "fit" and isinstance(data, WildlifeDataModule):
-            if self.hparams["tile_size"] == "auto":
-                self.hparams["tile_size"] = data.tile_size
-            check_same_data(self.info, data)
+        check_choice("precision", self.trainer.precision, ("32-true", "bf16-mixed", "16-mixed"))
+        if stage == "fit":
+            adopt_data(self.hparams, getattr(self.trainer, "datamodule", None))
 
     def configure_optimizers(self) -> Any:
         return self._optimisation(steps=self.trainer.estimated_stepping_batches)
@@ -140,6 +152,7 @@ class DetectionModule(LightningModule):
                 state.pop(name, None)
 
     def on_train_start(self) -> None:
+        adopt_data(self.hparams, getattr(self.trainer.train_dataloader, "dataset", None))
         for layer in self.detector.modules():  # frozen batch norms keep their statistics too
             layer.training = all(parameter.requires_grad for parameter in layer.parameters(recurse=False))
 
@@ -163,8 +176,9 @@ class DetectionModule(LightningModule):
         logged = self.trainer.callback_metrics
         if not math.isfinite(logged.get("loss", 0)):
             raise UserError("The loss is no longer a number. Train again with a lower optimizer.lr.")
+        is_due = self.validated_epoch == self.current_epoch or not self.trainer.enable_validation
         for each in self.trainer.lr_scheduler_configs:
-            if each.monitor and (self.validated_epoch == self.current_epoch or not self.trainer.enable_validation):
+            if each.monitor and each.frequency == STEPPED_BY_MODULE and is_due:
                 check_choice("scheduler.monitor", each.monitor, logged)
                 each.scheduler.step(logged[each.monitor])  # type: ignore[arg-type]
         self.log("lr", self.trainer.optimizers[0].param_groups[0]["lr"], sync_dist=True)

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from torch import nn
@@ -15,6 +16,7 @@ from wildlife_det.core.components import build
 from wildlife_det.core.errors import UserError, check_choice, check_number
 from wildlife_det.runs.metrics import HIGHER_IS_BETTER
 
+STEPPED_BY_MODULE = sys.maxsize  # as a scheduler's frequency, this keeps Lightning from stepping it
 _SCHEDULE_OPTIONS = ("shape", "warmup", "final")
 
 
@@ -43,6 +45,13 @@ class Schedule:
         return self.final + (1 - self.final) * left
 
 
+class _ScheduledRates(LambdaLR):
+    """A callback such as ``BackboneFinetuning`` adds parameter groups later. Their rates are left to it."""
+
+    def get_lr(self) -> list[Any]:
+        return [*super().get_lr(), *(group["lr"] for group in self.optimizer.param_groups[len(self.base_lrs) :])]
+
+
 def make_optimisation(
     network: nn.Module, options: Mapping[str, Any], *, pretrained: Collection[str], steps: float
 ) -> dict[str, Any]:
@@ -64,7 +73,7 @@ def make_optimisation(
     optimizer = call_with("optimizer", build("optimizer", options["optimizer"], _partial_=True), groups)
     for group, share in zip(optimizer.param_groups, shares, strict=True):
         group["lr"] *= share
-    if options["scheduler"] is None:
+    if not options["scheduler"]:
         return {"optimizer": optimizer}
     return {"optimizer": optimizer, "lr_scheduler": _scheduling(optimizer, dict(options["scheduler"]), shares, steps)}
 
@@ -83,7 +92,7 @@ def _scheduling(optimizer: Optimizer, config: dict[str, Any], shares: list[float
     """Lightning's description of a scheduler: the scheduler itself, and when it is stepped."""
     if "_target_" not in config:
         schedule = call_with("scheduler", Schedule, **config)
-        return {"scheduler": LambdaLR(optimizer, lambda step: schedule.factor(step, steps)), "interval": "step"}
+        return {"scheduler": _ScheduledRates(optimizer, partial(schedule.factor, steps=steps)), "interval": "step"}
     if "shape" in config:  # a _target_ was added to the default config, which it replaces
         config = {name: value for name, value in config.items() if name not in _SCHEDULE_OPTIONS}
     interval, monitor = config.pop("interval", None), config.pop("monitor", None)
@@ -93,7 +102,7 @@ def _scheduling(optimizer: Optimizer, config: dict[str, Any], shares: list[float
         if interval not in (None, "epoch"):
             raise UserError("ReduceLROnPlateau is stepped after each validation. Leave out scheduler.interval.")
         # Lightning would step it after the checkpoint is saved, so a resumed run would lose a step. The module does it.
-        return {"scheduler": scheduler, "monitor": watched, "frequency": sys.maxsize}
+        return {"scheduler": scheduler, "monitor": watched, "frequency": STEPPED_BY_MODULE}
     if monitor is not None:
         raise UserError("Only ReduceLROnPlateau watches a metric. Leave out scheduler.monitor.")
     interval = interval or ("step" if isinstance(scheduler, OneCycleLR | CyclicLR) else "epoch")

@@ -43,9 +43,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run."""
+    """A finished run. It stands for its folder wherever a path is taken, as in ``predict(weights=run)``."""
 
     folder: Path
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     @property
     def weights(self) -> Path:

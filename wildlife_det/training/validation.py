@@ -49,14 +49,27 @@ class Predictions(list[Detections | None]):
 def predict_batch(detector: Detector, info: ModelInfo, batch: Sequence[Any]) -> Predictions:
     """Find the animals in images of any kind that a ``Predictor`` takes, or in ``LabelledPhoto``s."""
     predictor = Predictor(TorchBackend(detector, info))
+    if isinstance(batch[0], Tensor) and batch[0].ndim == 4:  # images, followed by their labels
+        batch = batch[0]
     if not all(isinstance(each, LabelledPhoto) for each in batch):
-        return Predictions(predictor(each.cpu().numpy() if isinstance(each, Tensor) else each) for each in batch)
+        return Predictions(predictor([_as_array(each) if isinstance(each, Tensor) else each for each in batch]))
     found = iter(predictor.detect([each.photo for each in batch if each.photo]))
     return Predictions(next(found) if each.photo else None for each in batch)
 
 
+def _as_array(image: Tensor) -> np.ndarray:
+    """From torch's usual (3, H, W), in uint8 or from 0 to 1, or from (H, W, 3)."""
+    if image.is_floating_point():
+        if image.min() < 0 or image.max() > 1:
+            raise UserError("The images must be RGB from 0 to 1. Leave out Normalize: the network does that itself.")
+        image = (image.float() * 255).round().byte()
+    return (image.movedim(0, -1) if len(image) == 3 else image).cpu().numpy()
+
+
 def score_batch(detector: Detector, loss: Loss, info: ModelInfo, batch: Sequence[LabelledPhoto]) -> list[PhotoResult]:
     """The results of the photos that could be read. The loss shares the pass that detects."""
+    if not all(isinstance(each, LabelledPhoto) for each in batch):
+        raise UserError("Only whole photos with their labels can be scored. Use a data module's val_set or test_set.")
     readable = [each for each in batch if each.photo is not None]
     predictor = Predictor(TorchBackend(detector, replace(info, threshold=SCORE_FLOOR)))
     losses: list[list[dict[str, float]]] = [[] for _ in readable]

@@ -75,5 +75,6 @@ def open_network(path: Path, *, device: str, allow: Collection[str] = ()) -> Bac
         case _:
             raise UserError(
                 f"weights={path} is not a model file. Give one that ends in .safetensors, .onnx, .xml, .engine."
+                + " DetectionModule.load_from_checkpoint(path).save_weights writes one." * (path.suffix == ".ckpt")
             )
     return backend
