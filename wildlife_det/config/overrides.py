@@ -17,8 +17,8 @@ from wildlife_det.options.schema import as_typed
 # Options whose values are paths or patterns, in which Hydra's punctuation means nothing.
 TEXT_OPTIONS = frozenset(
     name
-    for schema in (*COMMANDS.values(), FewShotOptions)
-    for name, option in schema.walk()
+    for walked in (*(schema.walk() for schema in COMMANDS.values()), FewShotOptions.walk())
+    for name, option in walked
     if option.metadata.get("verbatim")
 )
 # Other libraries' own arguments, of which a config names only some.

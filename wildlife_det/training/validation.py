@@ -46,8 +46,8 @@ class Predictions(list[Detections | None]):
         return self
 
 
-def predict_batch(detector: Detector, info: ModelInfo, batch: Sequence[Any]) -> Predictions:
-    """Find the animals in images of any kind that a ``Predictor`` takes, or in ``LabelledPhoto``s."""
+def predict_batch(detector: Detector, info: ModelInfo, batch: Any) -> Predictions:
+    """Find the animals in images of any kind that a ``Predictor`` takes, in tensors or in ``LabelledPhoto``s."""
     predictor = Predictor(TorchBackend(detector, info))
     if isinstance(batch[0], Tensor) and batch[0].ndim == 4:  # images, followed by their labels
         batch = batch[0]
