@@ -40,7 +40,7 @@ def score_weights(options: EvaluateOptions) -> Outcome:
 
 def score_predictions(options: EvaluateOptions) -> Outcome:
     """Read another detector's results for a split. Images that it failed on or never saw count as empty."""
-    data = load_data(options.data)
+    data = load_data(options.data, as_it_lies=options.split == "all")
     samples = choose_split(data, options.split)
     predictions = read_predictions(
         Path(str(options.predictions)).expanduser(),

@@ -127,5 +127,6 @@ def _takes_background(options: DataOptions, label_format: str) -> bool:
 def _refuse_lost_splits(lost: set[str | None], reading: Reading, root: Path) -> None:
     for split in lost:
         files = {file for entry in reading.entries if entry.split == split for file in (entry.source, entry.image)}
-        first = next(problem for problem in reading.problems if problem.file in files)
+        faults = (problem for problem in reading.problems if problem.file in files)
+        first = min(faults, key=lambda problem: problem.kind in ("extra_values", "stale_size"))  # those lose no image
         raise UserError(f"No {f'{split} ' if split else ''}image in {root} can be used. The first fault: {first}.")
