@@ -39,6 +39,18 @@ def test_the_interval_covers_herds_that_are_missed_whole(lost_herds, weak):
         assert coverage(reviewed_surveys(Scenario(lost_herds=lost_herds, **weak), reviewed, 200)) >= 0.93
 
 
+@pytest.mark.parametrize("few_herds", [{"photos": 150}, {"occupied": 0.03, "herd": 200}])
+def test_the_interval_covers_missed_herds_where_herds_are_few(few_herds):
+    assert coverage(reviewed_surveys(Scenario(lost_herds=0.3, **few_herds), 40)) >= 0.92
+
+
+def test_an_ordinary_review_is_not_wide():
+    rows = reviewed_surveys(Scenario(), 40, 100)
+    assert half_width(rows) < 0.4
+    assert np.mean([Estimate(*row[1:]).is_wide for row in rows]) < 0.35
+    assert [Estimate(*each).is_wide for each in ((113, 5, 792), (0, 0, 3), (1, 1, 3))] == [True, True, False]
+
+
 def test_weak_detections_lead_the_review_to_missed_herds():
     def error(**weak):
         rows = reviewed_surveys(Scenario(lost_herds=0.3, **weak), 40, 200)

@@ -8,7 +8,6 @@ from wildlife_det.survey.review.estimation import Estimate, estimate_total
 from wildlife_det.survey.review.sampling import Sample
 
 MAX_REVIEW_PHOTOS = 500
-WIDE_MARGIN = 1 / 3
 TARGET_MARGIN = 0.25
 _IMAGINED_SURVEYS = 15
 _THIN_EVIDENCE: dict[int | None, str] = {
@@ -23,7 +22,7 @@ def wide_classes(estimates: Sequence[Estimate], detected: np.ndarray) -> list[in
     A class that neither the detector nor the reviewer saw is judged only in a survey where nothing else was seen.
     """
     seen = [label for label, each in enumerate(estimates) if each.count or detected[:, label].any()]
-    return [label for label in seen or range(len(estimates)) if estimates[label].margin > WIDE_MARGIN]
+    return [label for label in seen or range(len(estimates)) if estimates[label].is_wide]
 
 
 def correction_note(main: Estimate, unplaced: Estimate | None = None) -> str:

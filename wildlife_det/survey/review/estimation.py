@@ -9,7 +9,10 @@ from scipy.special import gammaincinv, stdtrit
 from wildlife_det.survey.review.sampling import Sample
 
 _TAIL = 0.025
-_UNSEEN_HERDS = 0.27  # until empty photos are reviewed, the upper end allows for as many animals again in unseen herds
+# The allowance for unseen herds, calibrated on the surveys of experiments/census_interval.py.
+_UNSEEN_SHARE = 0.21  # their animals, as a share of the rest, until empty photos are reviewed
+_UNSEEN_SHAPE = 3  # of the gamma prior for that share
+_LARGE_HERD = 3  # in typical herds: sizes are long-tailed, and where herds are few the largest may be among the unseen
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class Estimate:
     def margin(self) -> float:
         """Half the interval's width, as a share of the count. A count under 4 is taken as 4, so one animal is 25%."""
         return (self.high - self.low) / 2 / max(4, self.count)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the upper end is over twice the lower, and at least 3 animals above it."""
+        return self.high > max(2 * self.low, self.low + 2)
 
 
 @dataclass(frozen=True)
@@ -119,14 +127,15 @@ def _without_detections(
     count, variance = (stands_for * reviewed).sum(), (stands_for * (stands_for + 1) * reviewed**2).sum()
     others = unchecked[unchecked > least]
     weight = max(even, min(len(others), 1 / others.min(initial=1) - 1))  # the most that one photo could stand for
-    # The upper end allows for half a find more like those made, or for unseen herds. These start from an exponential
-    # prior, and the evidence shrinks them: the more empty photos were reviewed, the fewer each stands for.
+    # The upper end allows for half a find more like those made, or for unseen herds. The evidence shrinks these: the
+    # more empty photos were reviewed, the fewer each stands for. They vary with the prior, and by coming in lumps.
     find = max(weight, (stands_for**2 * reviewed**2).sum() / max(1, count))
-    unseen = 1 / (1 / (weight * herd) + 1 / (_UNSEEN_HERDS * rest)) if herd and rest else 0
+    unseen = 1 / (1 / (weight * herd) + 1 / (_UNSEEN_SHARE * rest)) if herd and rest else 0
     low = _gamma_quantile(count, variance, _TAIL) if count else 0
     high = _gamma_quantile(count + find / 2, variance + find**2 / 2, 1 - _TAIL)
     if unseen:
-        high = max(high, _gamma_quantile(count + unseen, variance + unseen**2, 1 - _TAIL))
+        doubt = unseen**2 / _UNSEEN_SHAPE + unseen * _LARGE_HERD * herd
+        high = max(high, _gamma_quantile(count + unseen, variance + doubt, 1 - _TAIL))
     return _Part(count, count - low, high - count)
 
 
