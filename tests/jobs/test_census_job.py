@@ -80,6 +80,19 @@ def test_a_full_disk_at_any_point_loses_nothing(census, monkeypatch, writes_left
     assert table("out/totals.csv")[0]["count"] == str(PHOTOS)
 
 
+def test_a_census_of_predictions_can_be_run_again_after_a_full_disk(cli, census, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    census("output=first")
+    command = "census", "source=flight", "predictions=first", "output=out"
+    with monkeypatch.context() as patch:
+        patch.setattr("wildlife_det.jobs.census.write_report", full)
+        assert "No space left" in cli(*command, status=1).err
+    cli(*command)
+    assert table("out/totals.csv") == table("first/totals.csv")
+
+
 @pytest.mark.parametrize("found_by", ["its place", "the cache"])
 def test_the_review_reuses_the_detections(cli, census, found_by):
     census("output=first")

@@ -262,3 +262,9 @@ def test_mistakes_are_named_before_anything_is_written(cli, traps, option, messa
 def test_predictions_for_larger_pictures_are_refused(cli, traps):
     found = save_detections(Path("large.csv"), [("a.jpg", "elk", 900, 700)])
     assert "box outside a.jpg" in cli("census", traps({"a.jpg": {}})[0], f"predictions={found}", status=1).err
+
+
+def test_a_box_that_hangs_over_the_edge_is_counted(cli, table, traps, tmp_path):
+    found = save_detections(tmp_path / "edge.csv", [("a.jpg", "elk", -1, 20), ("a.jpg", "elk", 30, 49)])
+    cli("census", traps({"a.jpg": {}})[0], f"predictions={found}", "output=out")
+    assert table("out/totals.csv")[0]["count"] == "2"

@@ -1,36 +1,27 @@
 """Making a census: from photos or videos to totals, a map and a report."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
+from wildlife_det.io.files import rename
 from wildlife_det.io.sources import find_files, is_live, is_video
-from wildlife_det.io.tables import write_table
 from wildlife_det.io.video.decoding import read_frame
 from wildlife_det.jobs.census_inputs import CensusInputs, open_census
 from wildlife_det.options import CensusOptions
 from wildlife_det.survey.counting.surveys import Survey, find_surveys
 from wildlife_det.survey.records import Census, Placing
 from wildlife_det.survey.report.document import plural, write_report
-from wildlife_det.survey.results import Total, make_totals, write_results
+from wildlife_det.survey.results import SurveyResult, make_totals, write_overview, write_results
 from wildlife_det.survey.review.correction import Review, review_census
 from wildlife_det.survey.review.sample_code import census_digest
 from wildlife_det.survey.review.table import ReviewFile
 
 _PLACING = [each.name for each in fields(Placing)]
 _REPORTED = ("source", "weights", "predictions", "tile_size", "stride", *_PLACING)
-
-
-@dataclass(frozen=True)
-class SurveyResult:
-    """One survey's census, and the ``folder`` with its files. ``name`` is empty for a source's only survey."""
-
-    name: str
-    folder: Path
-    census: Census
-    review: Review | None
-    totals: list[Total]
 
 
 @dataclass(frozen=True)
@@ -45,7 +36,7 @@ class CensusResult:
 def make_census(options: CensusOptions) -> CensusResult:
     """Count the animals of a source, and write the results.
 
-    Several surveys get a subfolder each, beside a ``totals.csv`` that lists them all. With a review, only the survey
+    Several surveys get a subfolder each, beside tables that list them all. With a review, only the survey
     that it belongs to is counted.
     """
     if is_live(options.source):
@@ -59,56 +50,74 @@ def make_census(options: CensusOptions) -> CensusResult:
     placing = Placing(**{name: getattr(options, name) for name in _PLACING})
     title = files.names[0] if len(files.names) == 1 else files.root.resolve().name
 
-    with open_census(options, files, check_classes=filled.check if filled else None) as inputs:
+    with (
+        open_census(options, files, check_classes=filled.check if filled else None) as inputs,
+        _staged(inputs.folder) as stage,
+    ):
         surveys, results = find_surveys(inputs.examined, placing), []
         if filled and len(surveys) > 1:
             reviewed = filled.listed([file.name for file in inputs.examined])
             surveys = [max(surveys, key=lambda survey: len(reviewed.intersection(survey.files)))]
         for survey in surveys:
-            folder = inputs.folder / survey.name if len(surveys) > 1 else inputs.folder
-            results.append(_count(survey, folder, placing, filled, options))
-            _write(results[-1], inputs, options, title=f"{title} {survey.name}".strip())
+            subfolder = survey.name if len(surveys) > 1 else ""
+            census = _count(survey, placing, filled)
+            review = _review(census, placing, filled, options)
+            left_out = dict(sorted((inputs.left_out | census.strays).items()))
+            result = SurveyResult(survey.name, stage / subfolder, census, review, make_totals(census, review), left_out)
+            _write(result, inputs, options, title=f"{title} {survey.name}".strip())
+            results.append(replace(result, folder=inputs.folder / subfolder))
         if len(results) > 1:
-            _write_overview(inputs.folder / "totals.csv", results)
+            write_overview(stage, results)
     return CensusResult(inputs.folder, results, _not_animals(inputs))
 
 
-def _count(
-    survey: Survey, folder: Path, placing: Placing, filled: ReviewFile | None, options: CensusOptions
-) -> SurveyResult:
-    census, review = survey.count(), None
-    code = filled.code if filled else None
-    if code and not code.content and not census.notes and code.census != census_digest(census, placing):
-        # Release 0.1.0 did not follow animals, and its reviews are of the areas that were counted without that.
-        census = survey.count(follow=False)
-    if census.measure != "tracks":
-        review = review_census(census, placing, filled=filled, photos=options.review_photos, seed=options.seed)
-    return SurveyResult(survey.name, folder, census, review, make_totals(census, review))
+@contextmanager
+def _staged(folder: Path) -> Iterator[Path]:
+    """A hidden folder whose files move into view at the end, so that a census which fails can be run again."""
+    stage = folder / ".partial-results"
+    shutil.rmtree(stage, ignore_errors=True)
+    try:
+        stage.mkdir()
+        yield stage
+        for path in sorted(path for path in stage.rglob("*") if path.is_file()):
+            target = folder / path.relative_to(stage)
+            target.parent.mkdir(exist_ok=True)
+            rename(path, target)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def _count(survey: Survey, placing: Placing, filled: ReviewFile | None) -> Census:
+    """A survey's census. Release 0.1.0 did not follow animals, so its reviews keep the borders that they showed."""
+    census, code = survey.count(), filled and filled.code
+    if not code or code.census == census_digest(census, placing):
+        return census
+    by_ground = survey.count(follow=False)
+    if code.census != census_digest(by_ground, placing):
+        return census
+    if change := sum(len(view.animals) for view in census.views) - sum(len(view.animals) for view in by_ground.views):
+        note = (
+            "This review was made with release 0.1.0, so the totals do not follow animals from photo to photo. "
+            f"That would change the detector's count by {change:+,}. For such totals, review a new census."
+        )
+        return replace(by_ground, notes=[*by_ground.notes, note])
+    return by_ground
+
+
+def _review(census: Census, placing: Placing, filled: ReviewFile | None, options: CensusOptions) -> Review | None:
+    if census.measure == "tracks":
+        return None
+    return review_census(census, placing, filled=filled, photos=options.review_photos, seed=options.seed)
 
 
 def _write(result: SurveyResult, inputs: CensusInputs, options: CensusOptions, *, title: str) -> None:
-    left_out = dict(sorted((inputs.left_out | result.census.strays).items()))
     settings = {key: getattr(options, key) for key in _REPORTED if key in options.changed()}
     settings["threshold"] = f"{inputs.threshold:g}"
     if inputs.non_animals:
         settings["not counted"] = _not_animals(inputs)
     result.folder.mkdir(exist_ok=True)
-    write_results(result.folder, result.census, result.review, result.totals, left_out)
-    write_report(
-        result.folder / "report.html",
-        result.census,
-        result.review,
-        result.totals,
-        title=title,
-        settings=settings,
-        left_out=left_out,
-        read_frame=read_frame,
-    )
-
-
-def _write_overview(path: Path, results: Sequence[SurveyResult]) -> None:
-    rows = [[*asdict(total).values(), result.name] for result in results for total in result.totals]
-    write_table(path, [*(each.name for each in fields(Total)), "survey"], rows)
+    write_results(result)
+    write_report(result, title=title, settings=settings, read_frame=read_frame)
 
 
 def _not_animals(inputs: CensusInputs) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from wildlife_det.core.boxes import box_centres, clip_boxes
+from wildlife_det.core.boxes import clip_boxes
 from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError
 from wildlife_det.io.images import UnreadableImageError, read_photo, read_size
@@ -144,7 +144,7 @@ def _examined(file: Examined, predictions: Predictions, threshold: float, cut: f
     boxes, scores = np.vstack([file.found.boxes, weak.boxes]), np.hstack([file.found.scores, weak.scores])
     labels = np.hstack([file.found.labels, weak.labels])
     kept = (scores >= np.float32(cut)) & (np.arange(len(scores)) < len(file.found))
-    inside = ((box_centres(boxes) >= 0) & (box_centres(boxes) <= file.size)).all(axis=1)
+    inside = ((boxes[:, 2:] >= 0) & (boxes[:, :2] <= file.size)).all(axis=1)  # some detectors do not clip their boxes
     if (kept & ~inside).any():
         raise UserError(
             f"{source} has a box outside {file.name}, which is {file.size[0]}x{file.size[1]}. "

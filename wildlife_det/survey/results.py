@@ -1,7 +1,7 @@
 """The tables and map layers of a census."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,31 @@ class Total:
     unplaced_low: int | None
     unplaced_high: int | None
     note: str
+
+
+@dataclass(frozen=True)
+class SurveyResult:
+    """One survey's census.
+
+    Attributes:
+        name: Empty for a source's only survey.
+        folder: Where its files go.
+        census: The detector's count.
+        review: None for video.
+        totals: A row for each class.
+        left_out: Why each file of the source is in no total, apart from those of other surveys.
+    """
+
+    name: str
+    folder: Path
+    census: Census
+    review: Review | None
+    totals: list[Total]
+    left_out: dict[str, str]
+
+
+_TOTAL_COLUMNS = [each.name for each in fields(Total)]
+_FILE_COLUMNS = ["file", "status", "placed_by", "detections", "counted", "own_area_m2", "note"]
 
 
 def make_totals(census: Census, review: Review | None) -> list[Total]:
@@ -75,21 +100,11 @@ def make_totals(census: Census, review: Review | None) -> list[Total]:
     return totals
 
 
-def write_results(
-    folder: Path, census: Census, review: Review | None, totals: Sequence[Total], left_out: Mapping[str, str]
-) -> None:
-    """Write everything but the report. ``left_out`` gives the reason for each file that is in no total."""
-    rows = [asdict(total).values() for total in totals]
-    write_table(folder / "totals.csv", [each.name for each in fields(Total)], rows)
-
-    files: list[Sequence[Any]] = [(name, reason, "", "", "", "", "") for name, reason in left_out.items()]
-    for view in census.every_view:
-        area_m2 = None if view.own_ground.is_empty and not view.camera else round(view.own_ground.area, 1)
-        files.append(
-            (view.file.name, "ok", view.placed_by, len(view.file.found), len(view.animals), area_m2, view.note)
-        )
-    header = ["file", "status", "placed_by", "detections", "counted", "own_area_m2", "note"]
-    write_table(folder / "files.csv", header, sorted(files, key=lambda row: row[0]))
+def write_results(result: SurveyResult) -> None:
+    """Write everything but the report."""
+    folder, census, review = result.folder, result.census, result.review
+    write_table(folder / "totals.csv", _TOTAL_COLUMNS, [astuple(total) for total in result.totals])
+    write_table(folder / "files.csv", _FILE_COLUMNS, _file_rows(result))
 
     names, blank = [view.file.name for view in review.sampled] if review else [], [None] * len(census.class_names)
     sample = [(name, *review.counts.get(name, blank), str(review.code)) for name in names] if review else []
@@ -97,6 +112,26 @@ def write_results(
 
     write_json(folder / "animals.geojson", {"type": "FeatureCollection", "features": list(_animals(census))})
     write_json(folder / "footprints.geojson", {"type": "FeatureCollection", "features": list(_footprints(census))})
+
+
+def write_overview(folder: Path, results: Sequence[SurveyResult]) -> None:
+    """Write the totals and the files of several surveys together, with each row's survey."""
+    totals = [(*astuple(total), result.name) for result in results for total in result.totals]
+    write_table(folder / "totals.csv", [*_TOTAL_COLUMNS, "survey"], totals)
+    files = {
+        row[0]: (*row, "" if row[0] in result.left_out else result.name)
+        for result in results
+        for row in _file_rows(result)
+    }
+    write_table(folder / "files.csv", [*_FILE_COLUMNS, "survey"], [files[name] for name in sorted(files)])
+
+
+def _file_rows(result: SurveyResult) -> list[Sequence[Any]]:
+    rows: list[Sequence[Any]] = [(name, reason, "", "", "", "", "") for name, reason in result.left_out.items()]
+    for view in result.census.every_view:
+        area_m2 = None if view.own_ground.is_empty and not view.camera else round(view.own_ground.area, 1)
+        rows.append((view.file.name, "ok", view.placed_by, len(view.file.found), len(view.animals), area_m2, view.note))
+    return sorted(rows, key=lambda row: row[0])
 
 
 def _feature(census: Census, shape: shapely.Geometry, **properties: Any) -> dict[str, Any]:

@@ -7,7 +7,9 @@ import pytest
 
 from experiments.census_scenes import FOCAL_MM, fly, save_detections, save_photo, to_degrees
 from tests.inference.clips import write_clip
+from wildlife_det import census
 from wildlife_det.survey.counting import photos as photo_counting
+from wildlife_det.survey.review import correction
 
 START = datetime(2026, 6, 1, 10)
 STRIP_M2 = 53.3 * (40 + 5 * 15)
@@ -94,6 +96,9 @@ def test_camera_traps_are_never_split(flight):
         ({"GimbalPitchDegree": -10}, "its pitch is -10°"),
         ({"GimbalPitchDegree": -45}, "its pitch is -45°"),
         ({"GimbalPitchDegree": -15, "photos": 8, "step": 0}, "its pitch is -15°"),
+        ({"GimbalPitchDegree": -15, "photos": 26, "step": 0}, "its pitch is -15°"),
+        ({"RelativeAltitude": 120, "photos": 13, "step": 0}, "a pixel covers 200 cm"),
+        ({"RelativeAltitude": 60, "GimbalPitchDegree": -66}, "a pixel covers"),
         ({"RelativeAltitude": 120}, "a pixel covers 200 cm"),
         ({"RelativeAltitude": 120, "photos": 4}, "a pixel covers 200 cm"),
         ({"RelativeAltitude": 3}, "a pixel covers 4.99 cm"),
@@ -105,9 +110,15 @@ def test_strays_are_named_and_left_out(flight, stray, reason):
     flight.add("a/more{}.jpg", east=0, hours=0.1, elk=False)  # the same ground again, so that strays are few
     assert flight.add("x{}.jpg", **{"photos": 1, "east": 20} | stray).census() == {None: 6}
     assert float(flight.totals[0]["area_km2"]) == pytest.approx(STRIP_M2 / 1e6, rel=0.01)
-    assert flight.left_out == [f"x{index}.jpg" for index in range(stray.get("photos", 1))]
+    assert flight.left_out == sorted(f"x{index}.jpg" for index in range(stray.get("photos", 1)))
     assert "x0.jpg is left out" in flight.said
     assert reason in flight.said
+
+
+def test_a_far_reaching_view_is_left_out_of_an_oblique_survey(flight):
+    flight.add("a/{}.jpg", GimbalPitchDegree=-50).add("x.jpg", photos=1, GimbalPitchDegree=-27, GimbalYawDegree=45)
+    flight.census()
+    assert flight.left_out == ["x.jpg"]
 
 
 def test_one_survey_turns_the_checks_off(flight):
@@ -149,18 +160,29 @@ def test_a_review_finds_its_survey_and_unplaced_photos_join_the_nearest(flight):
     assert flight.census("review=filled.csv", output="final") == {None: 8}
 
 
-def test_a_review_made_without_following_the_animals_is_accepted(cli, table, monkeypatch):
-    for step in range(2):
-        save_photo(Path(f"flight/{step}.jpg"), np.zeros((240, 320, 3), np.uint8), to_degrees(0, 15 * step))
-    found = save_detections(Path("found.csv"), [("0.jpg", "elk", 100, 76), ("1.jpg", "elk", 100, 164)])
-    options = "census", "source=flight", f"predictions={found}"
+def test_the_tables_of_several_surveys_open_from_python(flight):
+    flight.add("b/{}.jpg", photos=4, hours=48).add("x.jpg", photos=1, east=1e6)
+    Path("flight/broken.jpg").write_text("no photo")
+    result = census(source="flight", predictions=save_detections(Path("found.csv"), flight.rows, side=2))
+    assert result.files.groupby("survey").counted.sum().to_dict() == {"2026-06-01": 6, "2026-06-03": 4}
+    assert result.files[result.files.survey.isna()].file.tolist() == ["broken.jpg", "x.jpg"]
+    assert result.totals["count"].tolist() == [6, 4]
+
+
+def test_a_review_made_without_following_the_animals_is_accepted_and_can_grow(cli, table, monkeypatch, tmp_path):
+    herd = np.random.default_rng(0).uniform((-12, 0), (12, 45), (60, 2))
+    found = fly(tmp_path / "flight", {"elk": herd}, strips=2, photos=3, walk=(2, 0))
+    options = "census", f"source={found.parent}", f"predictions={found}"
     with monkeypatch.context() as released:
         released.setattr(photo_counting, "find_individuals", lambda *_: [])
-        cli(*options, "output=first")
-    code = table("first/review.csv")[0]["draw"].split("-")[:3]
-    Path("filled.csv").write_text("file,elk,draw\n" + "".join(f"{n}.jpg,3,{'-'.join(code)}\n" for n in range(2)))
+        released.setattr(correction, "content_digest", lambda _: None)
+        cli(*options, "review_photos=5", "output=first")
+    fill("first/review.csv", "3")
+    assert "do not follow animals" in cli(*options, "review=filled.csv", "review_photos=6", "output=larger").out
+    fill("larger/review.csv", "3")
     cli(*options, "review=filled.csv", "output=final")
-    assert [table("final/totals.csv")[0][key] for key in ("count", "raw_count")] == ["6", "2"]
+    (first,), (final,) = table("first/totals.csv"), table("final/totals.csv")
+    assert (final["count"], final["raw_count"]) == ("18", first["count"])
 
 
 @pytest.mark.parametrize("yaw", [0, 90])
@@ -168,6 +190,7 @@ def test_unrecorded_angles_give_sightings_until_the_pitch_is_given(flight, yaw):
     flight.rows.clear()
     flight.add("a/{}.jpg", GimbalPitchDegree=0, GimbalYawDegree=yaw, FlightYawDegree=90).census()
     assert (flight.totals[0]["measure"], "give pitch=-90" in flight.said) == ("sightings", True)
+    assert "give pitch=-90" in Path("out/report.html").read_text(encoding="utf-8").partition("</section>")[0]
     flight.census("pitch=-90", output="down")
     assert float(flight.totals[0]["area_km2"]) == pytest.approx(40 * (53.3 + 75) / 1e6, rel=0.01)
 

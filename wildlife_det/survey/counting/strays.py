@@ -1,7 +1,7 @@
 """Finding the files that would spoil a survey: a second camera's copies, and views that are unlike the rest."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
@@ -19,6 +19,7 @@ _TWIN_M, _TWIN_S = 3, 2
 _EXTENT_CELL_M = 50
 _MORE_TILTED_DEGREES = 25
 _COARSER, _FINER = 2, 3
+_WIDER, _WIDER_IF_COARSER = 3, 1.25  # a view of this much more ground needs to be only a little coarser
 _SPOT_M = 10  # views from one spot, such as a panorama, are not a flight
 _LEAST_SPOTS, _ENOUGH_SPOTS = 3, 6
 
@@ -88,14 +89,20 @@ def unlike_views(cameras: Sequence[Camera], *, close_ups: bool = True) -> dict[i
     """
     if not cameras:
         return {}
-    tilts, resolutions = np.array([(camera.tilt, camera.metres_per_pixel) for camera in cameras]).T
-    usual_tilt = np.quantile(tilts, 0.5, method="lower")
+    tilts, resolutions, areas = np.array(
+        [(camera.tilt, camera.metres_per_pixel, camera.footprint.area) for camera in cameras]
+    ).T
+    places = [(*camera.position[:2] // _SPOT_M,) for camera in cameras]
+    views_at = Counter(places)
+    votes = np.array([1 / views_at[place] for place in places])  # so that a panorama cannot outvote the flight
+    usual_tilt = _median(tilts, votes)
     tilted = tilts > usual_tilt + _MORE_TILTED_DEGREES
-    usual = np.quantile(resolutions[~tilted], 0.5, method="lower")
-    coarse, fine = ~tilted & (resolutions > _COARSER * usual), ~tilted & (resolutions < usual / _FINER)
+    usual, usual_area = (_median(values, votes * ~tilted) for values in (resolutions, areas))
+    coarsest = usual * np.where(areas > _WIDER * usual_area, _WIDER_IF_COARSER, _COARSER)
+    coarse, fine = ~tilted & (resolutions > coarsest), ~tilted & (resolutions < usual / _FINER)
 
     def spots(chosen: np.ndarray) -> int:
-        return len({(*cameras[index].position[:2] // _SPOT_M,) for index in np.flatnonzero(chosen).tolist()})
+        return len({places[index] for index in np.flatnonzero(chosen).tolist()})
 
     def share_over(chosen: np.ndarray, others: np.ndarray) -> float:
         footprints = shapely.STRtree([cameras[index].footprint for index in np.flatnonzero(others).tolist()])
@@ -117,3 +124,9 @@ def unlike_views(cameras: Sequence[Camera], *, close_ups: bool = True) -> dict[i
                     f"where the survey's cover {100 * usual:.3g} cm"
                 )
     return strays
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    """The lower weighted median."""
+    order = np.argsort(values)
+    return float(values[order][np.searchsorted(weights[order].cumsum(), weights.sum() / 2 - 1e-9)])

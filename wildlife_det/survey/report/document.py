@@ -1,9 +1,8 @@
 """``report.html``: one page that needs nothing else."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -12,26 +11,15 @@ from wildlife_det.core.drawing import class_colour
 from wildlife_det.io.files import printable, replacing
 from wildlife_det.io.tables import to_cell
 from wildlife_det.survey.geometry.camera import MIN_DEPRESSION_DEGREES
-from wildlife_det.survey.records import Census
 from wildlife_det.survey.report.map import WIDTH, make_chart
 from wildlife_det.survey.report.pictures import FrameReader, animal_crops, review_sheets
-from wildlife_det.survey.results import Total
-from wildlife_det.survey.review.correction import Review
+from wildlife_det.survey.results import SurveyResult
 from wildlife_det.survey.review.table import review_header
 
 
-def write_report(
-    path: Path,
-    census: Census,
-    review: Review | None,
-    totals: Sequence[Total],
-    *,
-    title: str,
-    settings: Mapping[str, object],
-    left_out: Mapping[str, str],
-    read_frame: FrameReader,
-) -> None:
+def write_report(result: SurveyResult, *, title: str, settings: Mapping[str, object], read_frame: FrameReader) -> None:
     """Write the page piece by piece, so that only one sampled photo is in memory at a time."""
+    census, review, totals = result.census, result.review, result.totals
     pages = Environment(
         loader=PackageLoader(__package__, "page"),
         autoescape=True,
@@ -48,7 +36,7 @@ def write_report(
         totals=totals,
         review=review,
         reviewed=bool(review and review.estimates),
-        left_out=left_out,
+        left_out=result.left_out,
         placed_by=Counter(view.placed_by for view in census.views),
         detections=sum(len(view.file.found) for view in census.views),
         colours=["#{:02x}{:02x}{:02x}".format(*class_colour(label)) for label in range(len(totals))],
@@ -59,7 +47,7 @@ def write_report(
         header=[*map(_cell, review_header(census.class_names))],
         horizon_degrees=MIN_DEPRESSION_DEGREES,
     )
-    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with replacing(result.folder / "report.html") as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(map(printable, page))
 
 
