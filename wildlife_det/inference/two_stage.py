@@ -11,10 +11,12 @@ from wildlife_det.core.detections import Detections
 from wildlife_det.core.letterbox import resize
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.core.photo import Photo
+from wildlife_det.results.classes import non_animal_kind
 
 if TYPE_CHECKING:
     from wildlife_det.inference.backends import Backend
 
+UNKNOWN = "animal"  # the class of an animal that is like none of the species
 CROP_DETAIL = 3  # photos keep this many times the detector's input size, so that a small animal's crop is sharp
 _MARGIN = 0.05  # of a box's size, on each side
 _CROPS_AT_ONCE = 8
@@ -46,8 +48,11 @@ def is_classified(found: Detections, info: ModelInfo) -> np.ndarray:
 def rescored(found: Detections, shares: np.ndarray, info: ModelInfo) -> Detections:
     """The final detections, best first. ``shares`` (N, classes) is the classifier's output for its boxes."""
     classified, scores = is_classified(found, info), found.scores.copy()
-    labels = np.array([info.model["kept_classes"].get(name, 0) for name in found.names], dtype=np.int64)
-    labels[classified] = shares.argmax(axis=1)
+    unknown = info.class_names.index(UNKNOWN)
+    # A person who is like none of the species is still a person, and not an unknown animal.
+    own = np.array([info.class_names.index(name) if non_animal_kind(name) else unknown for name in found.class_names])
+    labels, named = own[found.labels], shares.argmax(axis=1)
+    labels[classified] = np.where(named == unknown, labels[classified], named)
     scores[classified] *= shares.max(axis=1).clip(0, 1)
     return Detections(found.boxes, scores, labels, info.class_names)[np.argsort(-scores, kind="stable")]
 

@@ -13,6 +13,7 @@ from wildlife_det.core.detections import Detections
 from wildlife_det.core.errors import UserError
 from wildlife_det.inference.backends import open_backend
 from wildlife_det.inference.predictor import Predictor
+from wildlife_det.inference.two_stage import UNKNOWN
 from wildlife_det.io.files import write_text
 from wildlife_det.io.names import class_key
 from wildlife_det.labels.samples import LabelledData, Sample
@@ -21,7 +22,6 @@ from wildlife_det.labels.unlabelled import independent_of, read_unlabelled
 from wildlife_det.options import TrainOptions
 from wildlife_det.results.classes import non_animal_kind
 from wildlife_det.runs.folder import MODEL_LABELS
-from wildlife_det.training.few_shot.fitting import UNKNOWN
 from wildlife_det.training.few_shot.observations import detect_with_cache
 from wildlife_det.weights.finding import find_weights
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.inference.blobs import ground, scene
 from wildlife_det import Predictor, census, evaluate, load_runs, predict, train
 
 
@@ -49,6 +50,8 @@ def test_a_second_fit_looks_only_at_new_photos_and_validation_chooses_nothing(si
 def test_animals_that_the_detector_takes_for_people_are_named(site):
     run = train(*site.label(things=("spotted", "person"), labelled=("person", "spotted")), "data.rename=[person:ape]")
     assert run.metrics["per_class"]["ape"]["recall"] == 1
+    pixels = scene(160, 160, frogs=[(20, 20, 60, 120)], on=ground(160, 160))
+    assert Predictor(run.weights)(pixels).names == ["person"]
 
 
 def test_a_detector_that_misses_the_animals_is_reported(cli, site):

@@ -12,11 +12,10 @@ from scipy.special import log_softmax
 from wildlife_det.core.boxes import box_areas, pairwise_intersection, pairwise_iou
 from wildlife_det.core.model_info import ModelInfo
 from wildlife_det.evaluation.matching import MATCH_IOU, Scored
-from wildlife_det.inference.two_stage import is_classified
+from wildlife_det.inference.two_stage import UNKNOWN, is_classified
 from wildlife_det.models.species import SpeciesHead
 from wildlife_det.training.few_shot.observations import FALSE, NEITHER, Observation
 
-UNKNOWN = "animal"
 _FOLDS = 5
 _FALSE_IOU = 0.1  # a box that overlaps no labelled one by this much is false; between this and a match it is neither
 _MOST_FALSE_BOXES = 512

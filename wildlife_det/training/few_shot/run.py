@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -18,6 +19,7 @@ from wildlife_det.evaluation.metrics import evaluate_images
 from wildlife_det.evaluation.report import summary, write_report
 from wildlife_det.evaluation.scoring import align_classes
 from wildlife_det.evaluation.speed import profile_backend
+from wildlife_det.inference.two_stage import UNKNOWN
 from wildlife_det.io.outputs import check_output_is_free, claim_output, locked
 from wildlife_det.io.tables import write_table
 from wildlife_det.labels.loading import data_record, load_data
@@ -28,7 +30,7 @@ from wildlife_det.options.few_shot import FewShotOptions
 from wildlife_det.results.classes import non_animal_kind
 from wildlife_det.runs import provenance as record
 from wildlife_det.runs.folder import BEST_WEIGHTS, HISTORY, read_run
-from wildlife_det.training.few_shot.fitting import UNKNOWN, Recipe, true_labels, usual_similarity
+from wildlife_det.training.few_shot.fitting import Recipe, true_labels, usual_similarity
 from wildlife_det.training.few_shot.observations import Observation, Observer, open_observer
 from wildlife_det.training.few_shot.sorted_photos import with_box_labels
 from wildlife_det.training.loggers import check_logger, open_logger
@@ -39,7 +41,7 @@ from wildlife_det.weights.storage import save_weights
 
 _SCORES = ("map", "map_50", "precision", "recall", "f1", "count_mae", "count_bias", "threshold")
 _ENOUGH_REACH = 0.7
-_MISTAKES_TO_LEARN_FROM = 2
+_MISTAKEN_SHARE = 0.1  # of the boxes on labelled animals; fewer are riders and keepers, whose boxes overlap them
 
 logger = logging.getLogger(__name__)
 
@@ -105,16 +107,15 @@ def _describe(
 ) -> ModelInfo:
     """People and vehicles keep their class, unless the detector takes labelled animals for them, as it does apes."""
     own = observer.detector.info
-    mistaken = [name for photo in train for name in photo.found[true_labels(photo) >= 0].names]
-    kept = [
-        name for name in own.class_names if non_animal_kind(name) and mistaken.count(name) < _MISTAKES_TO_LEARN_FROM
-    ]
-    names = tuple(dict.fromkeys([*species, UNKNOWN, *kept]))
+    guesses = Counter(name for photo in train for name in photo.found[true_labels(photo) >= 0].names)
+    others = [name for name in own.class_names if non_animal_kind(name)]
+    kept = [name for name in others if guesses[name] < max(2, _MISTAKEN_SHARE * guesses.total())]
+    names = tuple(dict.fromkeys([*species, UNKNOWN, *others]))
     chosen = {
         "detector": detector,
         "detector_size": own.image_size,
         "features": observer.features_name,
-        "kept_classes": {name: names.index(name) for name in kept},
+        "kept_classes": kept,
     }
     return replace(own, class_names=names, image_size=model.crop_size, pads=True, model=model.to_dict() | chosen)
 
