@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := outputs/demo-$(shell date +%Y%m%d-%H%M%S)
+# Packages are installed uncompiled, so Python has to keep what it compiles, or every process compiles torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint wheel-check
 

@@ -134,8 +134,8 @@ if __name__ == "__main__":
         "",
         "## Speed",
         "",
-        f"From file to boxes, on one in {EVERY} of African Wildlife's validation photos. Both run at 800 px on the longer",
-        f"side, in turns, with {torch.get_num_threads()} threads. Most of the gain needs a CPU with bfloat16 instructions.",
+        f"From file to boxes, on one in {EVERY} of African Wildlife's validation photos. Both run at 800 px on the",
+        f"longer side, in turns, with {torch.get_num_threads()} threads. The gain needs a CPU with bfloat16.",
         "",
         *speed(data / "african-wildlife", predictor),
     ]

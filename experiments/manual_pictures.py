@@ -21,7 +21,7 @@ PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 
 def compare_sweep(scenes: Path, work: Path) -> Path:
     """Draw the comparison of a small sweep, and return its best run."""
-    swept = ("image_size=96,64,160", "seed=0,1,2", "trainer.max_epochs=8", "trainer.check_val_every_n_epoch=8")
+    swept = ("image_size=96,64,128", "seed=0,1,2", "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=6")
     folder = wildlife_det.sweep("train", "experiment=demo", *swept, data={"root": scenes}, plots=False, output=work)
     runs = wildlife_det.load_runs(folder)
     plot_differences(wildlife_det.compare_runs(runs)).savefig(PICTURES / "sweep.png", dpi=90)
@@ -46,7 +46,7 @@ def show_census(work: Path) -> None:
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
     ):
-        page = browser.new_page(viewport={"width": 1000, "height": 1100}, offline=True)
+        page = browser.new_page(viewport={"width": 1000, "height": 1240}, offline=True)
         page.goto(report.as_uri())
         page.screenshot(path=PICTURES / "census.jpg", quality=85)
 

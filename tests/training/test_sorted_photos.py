@@ -72,7 +72,8 @@ def test_a_second_species_and_a_stump_are_not_learnt_as_the_folders_species():
     three = [("animal", 0.99 - place / 10, place) for place in range(3)]
     looks = [(0, [deer, fox, fox])] * 3 + [(1, [fox, stump]), (None, [stump])] * 2
     photos = [replace(seen(label, *three[: len(each)]), found_features=np.array(each)) for label, each in looks]
-    info = replace(Predictor(DETECTOR).info, class_names=("deer", "fox", "animal"), model={"kept_classes": {}})
+    names = ("deer", "fox", "animal", "person")
+    info = replace(Predictor(DETECTOR).info, class_names=names, model={"kept_classes": []})
     head = Recipe(info=info, species=2, weight_decay=3e-4, likeness=0.5).fit(with_box_labels(photos, 0.5))
     assert head.prototypes.numpy() == pytest.approx(np.array([deer, fox]))
     assert photos[3].classified(head, info).above(0.5).names == ["fox"]

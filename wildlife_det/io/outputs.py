@@ -1,5 +1,6 @@
 """Output folders: one command at a time in each, and never over an earlier result."""
 
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.io.files import OUTPUT_MARKER
+from wildlife_det.io.files import OUTPUT_MARKER, rename
 
 _held: set[tuple[int, Path]] = set()  # thread, folder
 
@@ -83,3 +84,20 @@ def _new_folder(wanted: Path) -> Path:
             continue
         break
     return folder
+
+
+@contextmanager
+def staged(stage: Path) -> Iterator[Path]:
+    """Yield a hidden folder whose content moves up into view at the end, so that a failed command leaves nothing."""
+    shutil.rmtree(stage, ignore_errors=True)  # what a killed command left
+    try:
+        stage.mkdir()
+        yield stage
+        _move_content(stage, stage.parent)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def _move_content(source: Path, target: Path) -> None:
+    for entry in sorted(source.iterdir()):
+        (_move_content if (target / entry.name).is_dir() else rename)(entry, target / entry.name)

@@ -1,13 +1,10 @@
 """Making a census: from photos or videos to totals, a map and a report."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.io.files import rename
+from wildlife_det.io.outputs import staged
 from wildlife_det.io.sources import find_files, is_live, is_video
 from wildlife_det.io.video.decoding import read_frame
 from wildlife_det.jobs.census_inputs import CensusInputs, open_census
@@ -52,7 +49,7 @@ def make_census(options: CensusOptions) -> CensusResult:
 
     with (
         open_census(options, files, check_classes=filled.check if filled else None) as inputs,
-        _staged(inputs.folder) as stage,
+        staged(inputs.folder / ".partial-results") as stage,
     ):
         surveys, results = find_surveys(inputs.examined, placing), []
         if filled and len(surveys) > 1:
@@ -69,22 +66,6 @@ def make_census(options: CensusOptions) -> CensusResult:
         if len(results) > 1:
             write_overview(stage, results)
     return CensusResult(inputs.folder, results, _not_animals(inputs))
-
-
-@contextmanager
-def _staged(folder: Path) -> Iterator[Path]:
-    """A hidden folder whose files move into view at the end, so that a census which fails can be run again."""
-    stage = folder / ".partial-results"
-    shutil.rmtree(stage, ignore_errors=True)
-    try:
-        stage.mkdir()
-        yield stage
-        for path in sorted(path for path in stage.rglob("*") if path.is_file()):
-            target = folder / path.relative_to(stage)
-            target.parent.mkdir(exist_ok=True)
-            rename(path, target)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
 
 
 def _count(survey: Survey, placing: Placing, filled: ReviewFile | None) -> Census:

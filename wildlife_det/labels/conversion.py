@@ -1,11 +1,10 @@
 """Writing a data set in another format, whole or not at all."""
 
-import shutil
 from pathlib import Path
 
 from wildlife_det.core.errors import UserError
-from wildlife_det.io.files import OUTPUT_MARKER, rename
-from wildlife_det.io.outputs import claim_output
+from wildlife_det.io.files import OUTPUT_MARKER
+from wildlife_det.io.outputs import claim_output, staged
 from wildlife_det.labels.formats.registry import write_data_set
 from wildlife_det.labels.loading import load_data, require_boxes
 from wildlife_det.labels.origin import CONVERTING
@@ -19,16 +18,10 @@ def convert_data(options: ConvertOptions) -> Path:
     """
     data = require_boxes(load_data(options.data, as_it_lies=True), "convert")
     with claim_output(options.output, "convert", outside=data.root) as folder:
-        stage = folder / CONVERTING
-        shutil.rmtree(stage, ignore_errors=True)  # what a killed conversion left
         try:
-            stage.mkdir()
-            write_data_set(data, stage, options.format)
-            for entry in sorted(stage.iterdir()):
-                rename(entry, folder / entry.name)
+            with staged(folder / CONVERTING) as stage:
+                write_data_set(data, stage, options.format)
         except OSError as error:
             raise UserError(f"Cannot finish writing {folder}: {error}. Give output= another folder.") from error
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
         (folder / OUTPUT_MARKER).unlink()  # from here on it is data, to be read also from the folder above
     return folder

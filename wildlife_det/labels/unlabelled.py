@@ -33,11 +33,10 @@ def read_unlabelled(source: str) -> tuple[Path, list[Sample], np.ndarray]:
     kept = [index for index in range(len(names)) if index not in failures]
     if not kept:
         raise UserError(f"unlabelled={source} holds no photos that can be read. Give a folder of photos.")
-    sizes, digests = scans["size"].tolist(), scans["digest"].tolist()
-    samples = [
-        Sample(paths[index], names[index], *sizes[index], *box_arrays([], {}), digest=digests[index], has_label=False)
-        for index in kept
-    ]
+    samples = []
+    for index in kept:
+        (width, height), digest = scans["size"][index].tolist(), scans["digest"][index].tolist()
+        samples.append(Sample(paths[index], names[index], width, height, *box_arrays([], {}), digest=digest))
     return files.root, samples, scans[kept]
 
 
