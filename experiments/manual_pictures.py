@@ -1,6 +1,6 @@
 """Makes the manual's pictures, from generated scenes: python -m experiments.manual_pictures WORK
 
-It trains nine small networks in WORK, which takes a few minutes, and needs Chromium for the report.
+It trains ten small networks in WORK, which takes a few minutes, and needs Chromium for the report.
 """
 
 import shutil
@@ -19,17 +19,17 @@ from wildlife_det.labels.demo import write_scenes
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 
 
-def compare_sweep(scenes: Path, work: Path) -> Path:
-    """Draw the comparison of a small sweep, and return its best run."""
+def compare_sweep(scenes: Path, work: Path) -> None:
+    """Draw the comparison of a small sweep."""
     swept = ("image_size=96,64,128", "seed=0,1,2", "trainer.max_epochs=6", "trainer.check_val_every_n_epoch=6")
     folder = wildlife_det.sweep("train", "experiment=demo", *swept, data={"root": scenes}, plots=False, output=work)
     runs = wildlife_det.load_runs(folder)
     plot_differences(wildlife_det.compare_runs(runs)).savefig(PICTURES / "sweep.png", dpi=90)
-    return Path(runs.loc[runs["map"].idxmax(), "run"])
 
 
-def draw_detections(scenes: Path, run: Path) -> None:
-    """Three of the busier validation scenes, side by side."""
+def draw_detections(scenes: Path, work: Path) -> None:
+    """Three of the busier validation scenes, side by side, as the README's demo model sees them."""
+    run = work if work.exists() else wildlife_det.train("experiment=demo", data={"root": scenes}, output=work)
     found = wildlife_det.Predictor(run)(sorted((scenes / "val" / "images").iterdir()))
     pictures = [np.asarray(each.plot()) for each in found if len(each) >= 3][:3]
     Image.fromarray(np.hstack(pictures)).save(PICTURES / "detections.jpg", quality=90)
@@ -56,4 +56,5 @@ if __name__ == "__main__":
     PICTURES.mkdir(exist_ok=True)
     show_census(work / "survey")
     scenes = write_scenes(work / "scenes")
-    draw_detections(scenes, compare_sweep(scenes, work / "sweep"))
+    draw_detections(scenes, work / "demo")
+    compare_sweep(scenes, work / "sweep")

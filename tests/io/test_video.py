@@ -91,3 +91,14 @@ def test_an_avi_may_end_in_repeat_frames_but_not_in_nothing(tmp_path):
         path.write_bytes(data[: last - 56] + tail)
         with pytest.raises(UnreadableVideoError, match="cut off"):
             read(path)
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = tmp_path / "clip.avi"
+    with av.open(path, "w") as container:
+        container.metadata["title"] = "cafe-title"
+        stream = container.add_stream("mjpeg", rate=10, width=64, height=48, pix_fmt="yuvj420p")
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))) + stream.encode())
+    path.write_bytes(path.read_bytes().replace(b"cafe-title", b"caf\xe9-title"))
+    with VideoFile(path) as video:
+        assert len(list(video.frames())) == 1

@@ -19,7 +19,6 @@ from wildlife_det.evaluation.matching import Scored
 from wildlife_det.evaluation.metrics import Evaluation
 from wildlife_det.evaluation.plots import plot_worst
 from wildlife_det.evaluation.report import save_figure
-from wildlife_det.evaluation.scoring import pair_up
 from wildlife_det.inference.predictor import Predictor
 from wildlife_det.inference.two_stage import TwoStage
 from wildlife_det.io.cache import recall, store
@@ -71,8 +70,8 @@ def try_detector(options: AuditOptions, data: LabelledData) -> DetectorTrial:
 def _detect(predictor: Predictor, path: Path, samples: Sequence[Sample], root: Path) -> list[Scored]:
     """The animals in each photo that can be read. They are cached by image content."""
     identity = ascii((digest_file(path), predictor.info.to_json(), predictor.backend.description)).encode()
-    found = {}
-    for index, sample in enumerate(tqdm(samples, desc="Finding animals", unit="photo", leave=False, disable=None)):
+    scored = []
+    for sample in tqdm(samples, desc="Finding animals", unit="photo", leave=False, disable=None):
         key = f"detections-{hashlib.sha256(identity + sample.digest).hexdigest()[:40]}"
         if (rows := recall(key)) is None:
             try:
@@ -82,8 +81,8 @@ def _detect(predictor: Predictor, path: Path, samples: Sequence[Sample], root: P
                 continue
             store(key, rows := np.column_stack([each.boxes, each.scores, each.labels]), outside=root)
         each = Detections(rows[:, :4], rows[:, 4], rows[:, 5], predictor.info.class_names)
-        found[index] = each[is_animal(each)]
-    return pair_up(samples, found)
+        scored.append(Scored(sample, each[is_animal(each)]))
+    return scored
 
 
 def _measure(images: Sequence[Scored]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
 import cv2
@@ -51,7 +51,7 @@ class VideoFile:
         self.bad_frames: list[int] = []
         with _named_failure(path):
             # The prefix keeps a colon in the name from being read as a protocol.
-            self._container = av.open(f"file:{path}", metadata_errors="replace")
+            self._container = open_container(f"file:{path}")
             if not self._container.streams.video:
                 self._container.close()
                 raise UnreadableVideoError(path, "it holds no pictures")
@@ -129,6 +129,13 @@ def _named_failure(path: Path) -> Iterator[None]:
     except Exception as error:
         reason = error.strerror if isinstance(error, OSError) else None
         raise UnreadableVideoError(path, reason or "it is damaged or not a video") from error
+
+
+def open_container(address: str, **options: Any) -> InputContainer:
+    """Open a file or a stream. Before release 19, PyAV has to be told to accept tags that are not UTF-8."""
+    if int(av.__version__.partition(".")[0]) < 19:
+        options["metadata_errors"] = "replace"
+    return av.open(address, "r", **options)
 
 
 def frame_rate_of(container: InputContainer) -> float:

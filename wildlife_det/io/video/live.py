@@ -18,7 +18,7 @@ from av.video.reformatter import VideoReformatter
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.photo import Photo
 from wildlife_det.io.sources import STREAM_SCHEMES
-from wildlife_det.io.video.decoding import DEFAULT_FRAME_RATE, Frame, frame_rate_of, timed, upright
+from wildlife_det.io.video.decoding import DEFAULT_FRAME_RATE, Frame, frame_rate_of, open_container, timed, upright
 
 _TIMEOUT_S = 10.0
 
@@ -129,7 +129,7 @@ class LiveSource:
             raise UserError(f"source={self.address} is not a kind of stream. Use: {', '.join(STREAM_SCHEMES)}.")
         try:
             options = {"analyzeduration": "500000"}  # microseconds; FFmpeg would otherwise listen for five seconds
-            container = av.open(url, options=options, timeout=_TIMEOUT_S, metadata_errors="replace")
+            container = open_container(url, options=options, timeout=_TIMEOUT_S)
         except av.FFmpegError as error:
             reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
             raise UserError(f"Cannot open {self.address}: {reason}. Check the URL, and that it is sending.") from None
