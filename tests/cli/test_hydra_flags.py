@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -7,6 +8,16 @@ import pytest
 import yaml
 
 from wildlife_det.options import COMMANDS
+
+
+@pytest.fixture(autouse=True)
+def own_logging():
+    """Hydra answers its flags through the root logger, which it sets up for the rest of the process."""
+    root = logging.getLogger()
+    handlers, level = list(root.handlers), root.level
+    yield
+    root.handlers[:] = handlers
+    root.setLevel(level)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -27,7 +27,7 @@ def resolve_trainer(trainer: TrainerOptions) -> dict[str, Any]:
             f"trainer.devices times trainer.num_nodes is {processes}, but torchrun or srun started"
             f" {launched} of this run's processes. Make them equal."
         )
-    if processes > 1 and "ipykernel" in sys.modules:
+    if processes > 1 and _in_notebook():
         raise UserError("A notebook cannot start a process per device. Use trainer.devices=1, or the command line.")
     if trainer.strategy == "auto" and processes > 1:
         # Lightning's plain ddp runs the command line again in each process, which would start a sweep anew.
@@ -54,6 +54,10 @@ def describe_hardware(trainer: Trainer) -> str:
     processes = trainer.num_devices * trainer.num_nodes
     others = f", the first of {processes} processes," if processes > 1 else ""
     return f"{describe_device(trainer.strategy.root_device)}{others} in {precision}"
+
+
+def _in_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
 def _choose_devices(trainer: TrainerOptions) -> tuple[str, int | list[int]]:

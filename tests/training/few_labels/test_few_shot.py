@@ -16,10 +16,11 @@ def test_it_names_species_rejects_false_boxes_and_admits_strangers(site):
     assert load_runs("run")["status"].tolist() == ["finished"]
     assert pd.read_csv(next(run.folder.rglob("metrics.csv")))["map_50"].tolist() == [1]
 
+    recorded = run.metrics["map"]
     shutil.move("run", "moved")
     Path("blobs.onnx").unlink()
     scores = evaluate("weights=moved", "data.root=data", plots=False)
-    assert (scores["map"], scores["found_count"]) == (pytest.approx(run_map("moved")), 4)
+    assert (scores["map"], scores["found_count"]) == (pytest.approx(recorded), 4)
     site.photo("new/a.png", "spotted", "stump", "stranger", "person")
     assert Predictor("moved")("new/a.png").counts() == {"striped": 0, "spotted": 1, "animal": 1, "person": 1}
 
@@ -32,17 +33,14 @@ def test_it_names_species_rejects_false_boxes_and_admits_strangers(site):
     assert totals.to_dict() == {"striped": 0, "spotted": 1, "animal": 1}
 
 
-def run_map(folder):
-    return json.loads(Path(folder, "metrics.json").read_text())["map"]
-
-
 def test_a_second_fit_looks_only_at_new_photos_and_validation_chooses_nothing(site):
     first = train(*site.label())
-    seen = sum(site.detector.batch_sizes)
+    looked_at, blobs = [], site.detector._blobs
+    site.detector._blobs = lambda image: looked_at.append(image.any()) or blobs(image)  # a black one is timed
     shutil.move("data", "elsewhere")
     site.photo("elsewhere/val/images/more.png", "striped", "striped", "spotted", labelled=("striped",))
     second = train(*site.label("unused"), "data.root=elsewhere")
-    assert sum(site.detector.batch_sizes) == seen + 1
+    assert sum(looked_at) == 1
     assert second.metrics["false_alarms"] == 1
     assert second.metrics["threshold"] == first.metrics["threshold"]
 
