@@ -23,6 +23,7 @@ from wildlife_det.io.images import IMAGE_SUFFIXES, UnreadableImageError, read_ph
 from wildlife_det.jobs.failures import failure_reason, optional_output
 from wildlife_det.jobs.writers import Results
 from wildlife_det.results import layout
+from wildlife_det.results.classes import is_animal
 
 _THREADS = min(8, os.cpu_count() or 1)
 _BATCHES_AHEAD = max(1, _THREADS // 2)
@@ -70,7 +71,7 @@ def predict_photos(predictor: Predictor, root: Path, names: Iterable[str], resul
             results.add_failure(name, str(found))
             return
         animals = results.add_photo(name, found, photo.width, photo.height)
-        if annotate is True or (annotate and len(animals)):
+        if annotate is True or (annotate and is_animal(animals).any()):
             target, pixels = results.job.folder / layout.ANNOTATED / _picture_name(name), photo.width * photo.height
             list(pictures.take(room_for=pixels))
             pictures.add(pixels, partial(_draw, root / name, photo, animals, target, tile_size))

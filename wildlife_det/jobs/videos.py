@@ -21,6 +21,7 @@ from wildlife_det.io.video.live import LiveSource
 from wildlife_det.jobs.failures import failure_reason, optional_output
 from wildlife_det.jobs.writers import Results
 from wildlife_det.results import layout, mot
+from wildlife_det.results.classes import is_animal
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def predict_video(predictor: Predictor, root: Path, name: str, results: Results)
             return
         if video.note:
             log.warning("%s: %s.", name, video.note)
-        if settings.annotate is True or (settings.annotate and any(len(each.tracks) for each in journal.frames())):
+        if settings.annotate is True or (settings.annotate and any(map(_shows_animal, journal.frames()))):
             with optional_output(f"The annotated video of {name}"):
                 _annotate(path, journal.frames(), name, results)
             check_connected(root)
@@ -91,10 +92,14 @@ def _follow(source: LiveSource, journal: Journal, name: str, results: Results) -
         for frame in source.frames():
             (tracked,) = journal.add([(frame, motion(frame.photo))])
             results.add_frame(name, tracked)
-            if video is not None and (results.settings.annotate is True or len(tracked.tracks)):
+            if video is not None and (results.settings.annotate is True or _shows_animal(tracked)):
                 video.write(frame.photo.pixels, tracked)
-            bar.set_postfix_str(f"{len(tracked.tracks)} in view", refresh=False)
+            bar.set_postfix_str(f"{is_animal(tracked.detections).sum()} in view", refresh=False)
             bar.update()
+
+
+def _shows_animal(frame: TrackedFrame) -> bool:
+    return bool(is_animal(frame.detections).any())
 
 
 def _annotate(path: Path, tracked: Iterable[TrackedFrame], name: str, results: Results) -> None:
