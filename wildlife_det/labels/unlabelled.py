@@ -44,22 +44,32 @@ def independent_of(data: LabelledData, options: DataOptions, samples: list[Sampl
     """The unlabelled photos that duplicate no labelled one, and are not related to a validation or test photo."""
     places = [split for split, members in data.splits.items() for _ in members]
     labelled = [sample for members in data.splits.values() for sample in members]
+    if options.unlabelled == "auto":
+        _refuse_as_background(labelled, samples)
     everything = [*labelled, *samples]
     files = [*map(data.file_of, labelled), *(sample.name for sample in samples)]
     scans = np.concatenate([scan_images([sample.path for sample in labelled], data.root)[0], scans])
     collection = Collection(data, everything, files, [*places, *["train"] * len(samples)], scans)
 
     held_out = np.array([place != "train" for place in collection.places])
-    is_copy, is_leak = np.zeros_like(held_out), np.zeros_like(held_out)
+    in_train = ~held_out & (np.arange(len(everything)) < len(labelled))
+    # A copy of a labelled photo stands for it among the unlabelled ones, whose folders may have other names.
+    is_copy, like_held_out, like_train = np.zeros_like(held_out), held_out.copy(), in_train.copy()
     for group in find_duplicates([sample.path for sample in everything], scans, data.root):
         is_copy[sorted(group)[1:]] = True  # the labelled photos come first
-        is_leak[group] = held_out[group].any()
+        like_held_out[group], like_train[group] = held_out[group].any(), in_train[group].any()
+    is_leak = like_held_out.copy()
     for relation in find_relations(collection, will_split=False, with_locations=False):
         if relation.strength is Strength.FIRM:
-            is_leak |= relation.touching(held_out)
+            is_leak |= relation.touching(like_held_out)
     by_folder = "folder" if options.group_by == "folder" else None  # an unlabelled photo has no other field
     for group in named_groups(everything, files, by=by_folder, pattern=options.group_pattern) or ():
-        is_leak[group] |= held_out[group].any()
+        is_leak[group] |= held_out[group].any() or (like_held_out[group].any() and not like_train[group].any())
+    if options.group_by not in (None, "folder") and options.group_pattern is None:
+        logger.warning(
+            f"Unlabelled photos have no {options.group_by}, so data.group_by cannot keep any out. Give only photos"
+            " from outside the validation and test groups, or name the groups with data.group_pattern."
+        )
 
     is_copy, is_leak = is_copy[len(labelled) :], is_leak[len(labelled) :]
     if is_leak.any():
@@ -69,4 +79,21 @@ def independent_of(data: LabelledData, options: DataOptions, samples: list[Sampl
         )
     if copies := (is_copy & ~is_leak).sum():
         logger.info(f"Left out {copies:,} unlabelled photos that are labelled already, or that duplicate another.")
+    if (is_copy | is_leak).all():
+        raise UserError(
+            "Every unlabelled photo is labelled already, or is related to a validation or test photo. Give unlabelled="
+            " other photos."
+        )
     return [sample for sample, is_out in zip(samples, is_copy | is_leak, strict=True) if not is_out]
+
+
+def _refuse_as_background(labelled: list[Sample], unlabelled: list[Sample]) -> None:
+    """YOLO data takes a photo without a label file as empty, which those that are meant for the teacher are not."""
+    blank = {sample.digest: sample.path for sample in labelled if not sample.has_label}
+    both = [each.name for each in unlabelled if each.digest in blank and each.path.samefile(blank[each.digest])]
+    if both:
+        raise UserError(
+            f"{len(both):,} of the unlabelled photos, such as {both[0]}, lie in the data folder, where a photo without"
+            " a label is taken as empty. Add data.unlabelled=skip here and to the teacher's training, or"
+            " data.unlabelled=background if they are empty."
+        )

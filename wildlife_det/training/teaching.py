@@ -99,13 +99,17 @@ def _recorded(data: LabelledData, samples: Sequence[Sample], run: Path) -> Label
 
 
 def _class_numbers(teachers: Sequence[str], own: Sequence[str]) -> np.ndarray:
-    """Each of the teacher's classes as a label. An animal of another class is ignored, and a person is background."""
+    """Each of the teacher's classes as a label. An animal of another class is ignored.
+
+    A person or a vehicle is background, unless the labels have such a class by another name, such as ``human``.
+    """
+    kinds = {None, *map(non_animal_kind, own)}
     labels = {class_key(name).casefold(): label for label, name in enumerate(own)}
     if len(own) == 1 and not labels.keys() & {class_key(name).casefold() for name in teachers}:
         labels[UNKNOWN] = 0  # a general detector can teach a single species
     numbers = np.array(
         [
-            labels.get(class_key(name).casefold(), _BACKGROUND if non_animal_kind(name) else _IGNORED)
+            labels.get(class_key(name).casefold(), _IGNORED if non_animal_kind(name) in kinds else _BACKGROUND)
             for name in teachers
         ]
     )

@@ -67,3 +67,30 @@ def test_a_general_detector_teaches_a_single_species_and_no_more(cli, quick, sit
 
 def test_a_teacher_needs_photos(cli, quick):
     assert "Give both" in cli("train", *quick, "teacher=savanna", status=1).err
+
+
+def test_photos_that_wait_for_labels_in_the_data_folder_are_not_learnt_as_empty(cli, quick, site, teacher):
+    options = (*quick, *TAUGHT, "unlabelled=data")
+    assert "Every unlabelled photo is labelled already" in cli("train", *options, status=1).err
+    shutil.copy("more/b.png", "data/train/images")
+    assert "data.unlabelled=skip" in cli("train", *options, status=1).err
+    (taught,) = build(*options, "data.unlabelled=skip")[1].data.model_labelled
+    assert (taught.name, taught.labels.tolist()) == ("train/images/b.png", [1])
+    assert "animals in 1 photos without a label, such as b.png" in cli("train", *site.label()).out
+
+
+@pytest.mark.parametrize(("folder", "kept"), [("2024/{}", ["north"]), ("flat", ["north", "south"])])
+def test_a_validation_cameras_other_photos_stay_out(quick, site, folder, kept):
+    for split, camera in (("train", "north"), ("val", "south")):
+        site.photo(f"data/{split}/images/{camera}/labelled.png", "striped")
+        site.photo(new := Path("more", folder.format(camera), f"{camera}.png"), "striped")
+        shutil.copy(f"data/{split}/images/{camera}/labelled.png", new.with_stem(f"{camera} labelled"))
+    data = build(*quick, *TAUGHT, "teacher=blobs.onnx", "data.group_by=folder")[1].data
+    assert [sample.path.stem for sample in data.model_labelled] == kept
+
+
+def test_people_are_not_background_where_the_labels_name_them_otherwise(quick, site):
+    site.label(things=("striped", "person"), labelled=("striped", "person"))
+    site.photo("more/a.png", "striped", "person")
+    data = build(*quick, *TAUGHT, "teacher=blobs.onnx", "data.rename=[striped:animal,person:human]")[1].data
+    assert sorted(data.model_labelled[0].ignored.tolist()) == [False, True]

@@ -27,7 +27,7 @@ from wildlife_det.labels.run_data import load_run_data
 from wildlife_det.labels.splits.lineage import hold_out_unseen, lineage_record, read_digests
 from wildlife_det.options import TrainOptions
 from wildlife_det.options.few_shot import FewShotOptions
-from wildlife_det.results.classes import non_animal_kind
+from wildlife_det.results.classes import is_animal, non_animal_kind
 from wildlife_det.runs import provenance as record
 from wildlife_det.runs.folder import BEST_WEIGHTS, HISTORY, read_run
 from wildlife_det.training.few_shot.fitting import Recipe, true_labels, usual_similarity
@@ -74,6 +74,8 @@ def fit_few_shot(options: TrainOptions) -> Run:
                 train = with_box_labels(train, observer.detector.backend.info.threshold)
             val = observer.observe(data.splits["val"], data.root, with_labels=False)
             _check_reach(train, val, data.class_names)
+            if options.data.unlabelled == "auto":
+                _check_backgrounds(train, observer.detector.backend.info.threshold)
             info = _describe(model, observer, train, data.class_names, detector=keep_detector(detector, folder))
             likeness = model.likeness * usual_similarity(train, info, len(data.class_names)) if model.likeness else -1
             recipe = Recipe(
@@ -138,6 +140,15 @@ def _check_reach(train: Sequence[Observation], val: Sequence[Observation], speci
         logger.warning(
             f"The detector finds only {reach:.0%} of the labelled animals, and the classifier cannot add the others."
             " For photos from above or small animals, train the light model: leave out model=few_shot."
+        )
+
+
+def _check_backgrounds(train: Sequence[Observation], threshold: float) -> None:
+    blank = [photo for photo in train if not photo.sample.has_label]
+    if names := [photo.sample.name for photo in blank if is_animal(photo.found.above(threshold)).any()]:
+        logger.warning(
+            f"The detector finds animals in {len(names):,} photos without a label, such as {names[0]}, and the model"
+            " learns to reject those. Unless the photos are empty, train again with data.unlabelled=skip."
         )
 
 
