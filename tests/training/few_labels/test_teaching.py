@@ -76,7 +76,11 @@ def test_photos_that_wait_for_labels_in_the_data_folder_are_not_learnt_as_empty(
     assert "data.unlabelled=skip" in cli("train", *options, status=1).err
     (taught,) = build(*options, "data.unlabelled=skip")[1].data.model_labelled
     assert (taught.name, taught.labels.tolist()) == ("train/images/b.png", [1])
-    assert "animals in 1 photos without a label, such as b.png" in cli("train", *site.label()).out
+    for number in range(12):
+        site.photo(f"more/{number}.png", "spotted", "spotted")
+        shutil.copy(f"more/{number}.png", "data/train/images")
+    assert "Left out 13 photos that have no label" in cli("train", *site.label(), "output=again").out
+    assert json.loads(Path("again/metrics.json").read_text())["recall"] == 1
 
 
 @pytest.mark.parametrize(("folder", "kept"), [("2024/{}", ["north"]), ("flat", ["north", "south"])])

@@ -75,7 +75,7 @@ def fit_few_shot(options: TrainOptions) -> Run:
             val = observer.observe(data.splits["val"], data.root, with_labels=False)
             _check_reach(train, val, data.class_names)
             if options.data.unlabelled == "auto":
-                _check_backgrounds(train, observer.detector.backend.info.threshold)
+                train = _without_waiting(train, observer.detector.backend.info.threshold)
             info = _describe(model, observer, train, data.class_names, detector=keep_detector(detector, folder))
             likeness = model.likeness * usual_similarity(train, info, len(data.class_names)) if model.likeness else -1
             recipe = Recipe(
@@ -143,13 +143,17 @@ def _check_reach(train: Sequence[Observation], val: Sequence[Observation], speci
         )
 
 
-def _check_backgrounds(train: Sequence[Observation], threshold: float) -> None:
+def _without_waiting(train: Sequence[Observation], threshold: float) -> list[Observation]:
+    """A photo with an animal and no label file is more likely waiting for its labels than empty."""
     blank = [photo for photo in train if not photo.sample.has_label]
-    if names := [photo.sample.name for photo in blank if is_animal(photo.found.above(threshold)).any()]:
+    waiting = {photo for photo in blank if is_animal(photo.found.above(threshold)).any()}
+    if waiting:
         logger.warning(
-            f"The detector finds animals in {len(names):,} photos without a label, such as {names[0]}, and the model"
-            " learns to reject those. Unless the photos are empty, train again with data.unlabelled=skip."
+            f"Left out {len(waiting):,} photos that have no label but seem to show animals, such as"
+            f" {min(photo.sample.name for photo in waiting)}. If they are empty, add data.unlabelled=background. If"
+            " not, add data.unlabelled=skip, so that none is scored as empty."
         )
+    return [photo for photo in train if photo not in waiting]
 
 
 def _check_sorted_reach(train: Sequence[Observation], labels: np.ndarray, species: Sequence[str]) -> None:
