@@ -7,11 +7,20 @@ from hypothesis import settings
 
 import wildlife_det
 from wildlife_det.cli.main import main
+from wildlife_det.io.files import printable
 from wildlife_det.labels.demo import write_scenes
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run one to a core
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Some tests log names that are not UTF-8, which xdist cannot send from one process to another."""
+    report = yield
+    report.sections = [(title, printable(text)) for title, text in report.sections]
+    return report
 
 
 @pytest.fixture(scope="session", autouse=True)
