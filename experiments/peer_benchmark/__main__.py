@@ -9,8 +9,7 @@ Parts. The models and inputs that they need are made once, and kept in --work:
   speed          the default: photos, a 40-megapixel photo and video, from files to results. Writes speed.md
   latency        the network alone, for every preset but few_shot, faster_rcnn and hub
   training       images a second
-  accuracy       train --models for --epochs at --image-size, and add their scores to accuracy.csv
-  report         only write results.md and the plot again, from results.json and accuracy.csv
+  report         only write results.md again, from results.json
 """
 
 import argparse
@@ -37,15 +36,12 @@ def main() -> None:
     parser.add_argument("--tiled-weights", default="seals", help="our model for the large photo")
     parser.add_argument("--rounds", type=int, default=2, help="for speed")
     parser.add_argument("--peer-model", default="yolo26n")
-    parser.add_argument("--models", nargs="*", help="for accuracy; by default those presets and --peer-model")
-    parser.add_argument("--epochs", type=int, default=6, help="for accuracy")
-    parser.add_argument("--image-size", type=int, default=192, help="for accuracy")
     parser.add_argument("--train-options", nargs="*", default=[], help="overrides for our side of training")
     parser.add_argument("--quick", action="store_true", help="a small run, to check the script")
     parser.add_argument("--work", type=Path, default=Path("outputs/peer-benchmark"))
-    parser.add_argument("--results", type=Path, default=HERE, help="the folder of accuracy.csv and the results")
+    parser.add_argument("--results", type=Path, default=HERE, help="the folder of the results")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*TIMED, "speed", "accuracy", "report"}:
+    if unknown := set(options.parts) - {*TIMED, "speed", "report"}:
         parser.error(f"unknown part: {', '.join(unknown)}")
 
     workshop, path = Workshop(options), options.results / "results.json"
@@ -54,10 +50,10 @@ def main() -> None:
         if part in TIMED:
             results[part] = {"rows": getattr(parts, part)(workshop), "setting": workshop.setting()}
             path.write_text(json.dumps(results, indent=2) + "\n")
-        elif part != "report":
-            {"speed": speed, "accuracy": parts.accuracy}[part](workshop)
+        elif part == "speed":
+            speed(workshop)
     if set(options.parts) - {"speed"}:
-        print(write_report(results, workshop.accuracy(), options.results))
+        print(write_report(results, options.results))
 
 
 main()

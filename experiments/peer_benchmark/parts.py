@@ -1,19 +1,14 @@
-"""The parts of the benchmark. A timed part returns rows, each with a figure per round."""
+"""The timed parts of the benchmark. Each returns rows with a figure per round."""
 
 import statistics
 import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from workshop import PRESETS, Workshop
 
-import wildlife_det
 from wildlife_det.export.inputs import generated_inputs
 from wildlife_det.inference.backends.runtimes import import_onnxruntime
-from wildlife_det.runs.folder import read_run
 
 Rows = list[dict[str, Any]]
 
@@ -57,42 +52,11 @@ def training(workshop: Workshop) -> Rows:
     return [row for row, _ in turns]
 
 
-def accuracy(workshop: Workshop) -> None:
-    """Each side has its default recipe, and our evaluator scores both."""
-    options = workshop.options
-    for model in options.models or [*PRESETS, options.peer_model]:
-        with TemporaryDirectory() as folder:
-            start, metrics = (_train_preset if model in PRESETS else _train_peer)(workshop, model, Path(folder))
-        row = {"model": model, "image_size": options.image_size, "epochs": options.epochs, "start": start}
-        row |= {key: round(metrics[key], 3) for key in ("map", "map_50")}
-        table = pd.DataFrame([*workshop.accuracy().to_dict("records"), row])
-        table.drop_duplicates(["model", "image_size"], keep="last").to_csv(
-            options.results / "accuracy.csv", index=False
-        )
-
-
-def _train_preset(workshop: Workshop, model: str, folder: Path) -> tuple[str, dict[str, Any]]:
-    options = workshop.options
-    run = wildlife_det.train(
-        *(f"data.root={options.data}", f"model={model}", f"image_size={options.image_size}", f"output={folder}"),
-        *(f"trainer.max_epochs={options.epochs}", "trainer.check_val_every_n_epoch=4", "plots=false"),
-    )
-    return "ImageNet" if read_run(folder)[0]["model"]["backbone"].get("pretrained") else "scratch", run.metrics
-
-
-def _train_peer(workshop: Workshop, model: str, folder: Path) -> tuple[str, dict[str, Any]]:
-    data, detections = workshop.copy_of_data(), folder / "detections.csv"
-    settings = {"model": model, "size": workshop.options.image_size, "epochs": workshop.options.epochs}
-    workshop.run("peer", "accuracy", data=data / "data.yaml", detections=detections, **settings)
-    return "scratch", wildlife_det.evaluate(f"predictions={detections}", f"data.root={data}", f"output={folder}/scores")
-
-
 def _networks(workshop: Workshop) -> Rows:
-    """Our trained model, the peer at its size and at ours, every preset, and whatever else has a score."""
+    """Our trained model, the peer at its size and at ours, and every preset."""
     peer = workshop.options.peer_model
     wanted = [(workshop.name, workshop.image_size), (peer, PEER_SIZE), (peer, workshop.image_size)]
     wanted += [(name, COMMON_SIZE) for name in (["compact"] if workshop.options.quick else PRESETS)]
-    wanted += workshop.accuracy()[["model", "image_size"]].itertuples(index=False, name=None)
     rows = []
     for model, size in dict.fromkeys(wanted):
         if model == workshop.name:

@@ -1,6 +1,5 @@
 """The peers' side, run in their environment through their documented APIs, with no weights of theirs or network."""
 
-import csv
 import os
 import shutil
 import sys
@@ -111,22 +110,6 @@ def training(model: str, data: str, size: int, batch_size: int, steps: int, all_
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         trainers[0].model(torch.zeros(2, 3, size, size))  # as it trains, with any head that only training uses
     return clock.figures(batch_size) | {"gflops": counter.get_total_flops() / 2e9, "threads": torch.get_num_threads()}
-
-
-def accuracy(model: str, data: str, size: int, epochs: int, detections: str) -> None:
-    """Train from scratch, and write what the best epoch finds in the validation images."""
-    network = _open(f"{model}.yaml")
-    network.add_callback("on_train_start", _use_all_cores)
-    network.train(data=data, imgsz=size, epochs=epochs, **_FROM_SCRATCH)
-    best = _open(str(next(Path.cwd().rglob("best.pt"))))
-    with Path(detections).open("w", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["file", "label", "score", "x_min", "y_min", "x_max", "y_max"])
-        for found in best.predict(Path(data).parent / "val/images", imgsz=size, conf=0.001, stream=True, verbose=False):
-            columns = (found.boxes.cls.tolist(), found.boxes.conf.tolist(), found.boxes.xyxy.tolist())
-            for label, score, box in zip(*columns, strict=True):
-                if box[0] < box[2] and box[1] < box[3]:  # a barely trained network turns some inside out
-                    table.writerow([Path(found.path).name, found.names[int(label)], score, *box])
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
 import matplotlib
-import pandas as pd
 import torch
 
 import wildlife_det
@@ -70,9 +69,6 @@ class Workshop:
     @cached_property
     def data(self) -> Any:
         return load_data({"root": str(self.options.data)}, for_training=True)
-
-    def accuracy(self) -> pd.DataFrame:
-        return pd.read_csv(self.options.results / "accuracy.csv")
 
     def copy_of_data(self) -> Path:
         """The images that we train and validate on, as YOLO. A copy, since the peer writes into its data folder."""
