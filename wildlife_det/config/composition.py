@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from wildlife_det.config.groups import components_named_in, group_choices, open_config_dir
 from wildlife_det.config.inheritance import inherit
 from wildlife_det.config.overrides import OPEN_NODES, literal, protect, typed_keys
+from wildlife_det.core.components import takes_bool
 from wildlife_det.core.errors import UserError
 from wildlife_det.options import COMMANDS, CommandOptions
 from wildlife_det.options.few_shot import FewShotOptions
@@ -46,7 +47,17 @@ def load_options(
     if missing := [key for key, value in dotted_items(values) if value == MISSING]:
         raise UserError(f"{command} needs {'= and '.join(missing)}=. See: wildlife-det {command} --help")
     given = typed_keys([each for each in overrides if not each.lstrip("+~").startswith(("hydra", "experiment=null"))])
+    _check_switches(values, given)
     return COMMANDS[command].from_dict(inherit(command, values, given))
+
+
+def _check_switches(values: Mapping[str, Any], given: Sequence[str]) -> None:
+    """Hydra reads ``no`` and ``off`` as text, which a component would take for true."""
+    items = dict(dotted_items(values))
+    for key in given:
+        component, _, argument = key.rpartition(".")
+        if component and isinstance(items.get(key), str) and takes_bool(items[component], argument):
+            raise UserError(f"{key}={items[key]} is not valid. Give true or false.")
 
 
 def resolve_config(

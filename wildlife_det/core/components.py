@@ -4,7 +4,9 @@ import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from inspect import signature
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,14 @@ def build(option: str, config: Mapping[str, Any], **arguments: Any) -> Any:
             raise error.__cause__ from None
         cause = " ".join(str(error.__cause__ or error).split())
         raise UserError(f"Cannot build {option}: {cause} Check the options under {option}.") from error
+
+
+def takes_bool(config: Mapping[str, Any], argument: str) -> bool:
+    """Whether a component declares this argument as a ``bool``. One that cannot be found is for ``build`` to report."""
+    try:
+        return signature(resolve_name(config["_target_"])).parameters[argument].annotation in (bool, "bool")
+    except (AttributeError, ImportError, KeyError, TypeError, ValueError):
+        return False
 
 
 def as_config(value: Any) -> Any:
