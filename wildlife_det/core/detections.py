@@ -1,6 +1,7 @@
 """The result type that joins every part."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from html import escape
@@ -117,3 +118,10 @@ class Detections:
             page += self.to_pandas().to_html(max_rows=_SHOWN_ROWS, float_format="{:.2f}".format)
         # The classes keep Jupyter from typesetting a name with $ in it.
         return f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>'
+
+
+def concatenated(parts: Sequence[Detections], class_names: tuple[str, ...]) -> Detections:
+    """The detections of several parts of one image, in their order."""
+    columns = [(each.boxes, each.scores, each.labels) for each in (Detections.empty(class_names), *parts)]
+    boxes, scores, labels = map(np.concatenate, zip(*columns, strict=True))
+    return Detections(boxes, scores, labels, class_names)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wildlife_det.core.boxes import box_centres, box_sizes, clip_boxes, overlapping_pairs
-from wildlife_det.core.detections import Detections
+from wildlife_det.core.detections import Detections, concatenated
 from wildlife_det.core.errors import UserError
 from wildlife_det.core.model_info import SAME_SCALE, ModelInfo
 from wildlife_det.core.photo import Photo
@@ -102,12 +102,8 @@ class MosaicScan:
         for index, (column, row) in enumerate((box_centres(found.boxes) // _CROPPED_AT_ONCE).tolist()):
             groups[row, column].append(index)
         parts = [self._classified(stages, found[np.array(groups[key])]) for key in sorted(groups)]
-        boxes, scores, labels = (
-            np.concatenate([getattr(each, name) for each in (Detections.empty(()), *parts)])
-            for name in ("boxes", "scores", "labels")
-        )
-        named = Detections(boxes, scores, labels, info.class_names)
-        return named[np.argsort(-scores, kind="stable")].above(info.threshold)
+        named = concatenated(parts, info.class_names)
+        return named[np.argsort(-named.scores, kind="stable")].above(info.threshold)
 
     def _read(self, start: int) -> Iterator[tuple[int, Photo, np.ndarray | None]]:
         """Each tile with data, and its valid pixels unless all are."""

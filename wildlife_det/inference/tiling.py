@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from wildlife_det.core.boxes import box_sizes, overlapping_pairs, paired_iou
-from wildlife_det.core.detections import Detections
+from wildlife_det.core.detections import Detections, concatenated
 from wildlife_det.core.photo import Photo
 
 TILE_OVERLAP = 0.125
@@ -63,9 +63,8 @@ def merge_tiles(found: Sequence[Detections], windows: np.ndarray) -> Detections:
     inner = _inner_bounds(windows)
     found = [each[~_seen_better(each.boxes, inner[tile], inner[neighbours[tile]])] for tile, each in enumerate(found)]
     tiles = np.repeat(np.arange(len(found)), [len(each) for each in found])
-    boxes = np.concatenate([each.boxes for each in found])
-    scores = np.concatenate([each.scores for each in found])
-    labels = np.concatenate([each.labels for each in found])
+    every = concatenated(found, found[0].class_names)
+    boxes, scores = every.boxes, every.scores
     cut = _cut_sides(boxes, inner[tiles]).sum(axis=1) > 0
 
     kept = np.ones(len(boxes), dtype=bool)
@@ -82,7 +81,7 @@ def merge_tiles(found: Sequence[Detections], windows: np.ndarray) -> Detections:
         kept[group] = group == best
         if cut[group].any():
             boxes[best] = *boxes[group, :2].min(axis=0), *boxes[group, 2:].max(axis=0)
-    merged = Detections(boxes, scores, labels, found[0].class_names)[kept]
+    merged = Detections(boxes, scores, every.labels, every.class_names)[kept]
     return merged[np.argsort(-merged.scores, kind="stable")]
 
 

@@ -7,9 +7,14 @@ from typing import Any
 from wildlife_det.runs.folder import METRICS, RECORD
 from wildlife_det.runs.sweep_records import read_record
 
-BOX_SCORES = ("map", "map_50")  # data that has dots has neither, and f1 takes their place
+BOX_SCORES = ("map", "map_50")  # data that has dots has neither
 HIGHER_IS_BETTER = ("map", "map_50", "precision", "recall", "f1", "fps")
 LOWER_IS_BETTER = ("count_mae", "latency_ms", "parameters", "gflops", "size_mb", "train_seconds")
+
+
+def for_dots(score: str) -> str:
+    """The score that stands for this one where the data has dots."""
+    return "f1" if score in BOX_SCORES else score
 
 
 def read_metrics(folder: Path, record: Mapping[str, Any] | None = None) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from wildlife_det.config.composition import explained_errors
 from wildlife_det.core.errors import UserError, check_choice, check_number
 from wildlife_det.io.files import replacing, write_text
-from wildlife_det.runs.metrics import BOX_SCORES, HIGHER_IS_BETTER, LOWER_IS_BETTER, read_metrics
+from wildlife_det.runs.metrics import BOX_SCORES, HIGHER_IS_BETTER, LOWER_IS_BETTER, for_dots, read_metrics
 from wildlife_det.runs.sweep_records import SWEEP_RECORD, read_record
 from wildlife_det.sweeps.folder import mark_job, read_job
 from wildlife_det.sweeps.launching import run_jobs
@@ -123,7 +123,7 @@ class Search:
         metrics = read_metrics(job_folder)
         if metrics.get("by_distance") and set(self.objectives) & set(BOX_SCORES):
             logger.info("Dots give no mAP, so the search is for the best f1 in its place.")
-            self.objectives = ["f1" if name in BOX_SCORES else name for name in self.objectives]
+            self.objectives = [for_dots(name) for name in self.objectives]
         if undefined := [name for name in self.objectives if metrics.get(name) is None]:
             mark_job(job_folder, "failed", error=f"{undefined[0]} is undefined, so the trial has no score.")
             return None

@@ -21,7 +21,7 @@ from wildlife_det.labels.loading import data_record, load_data, require_boxes
 from wildlife_det.labels.run_data import load_run_data
 from wildlife_det.labels.splits.lineage import hold_out_unseen, read_digests
 from wildlife_det.options import TrainOptions
-from wildlife_det.runs.metrics import BOX_SCORES
+from wildlife_det.runs.metrics import for_dots
 from wildlife_det.training.checkpoints import MODULE_OPTIONS, WholeCheckpoints
 from wildlife_det.training.hardware import loader_workers, resolve_trainer
 from wildlife_det.training.module import DetectionModule
@@ -92,7 +92,7 @@ def watching_f1(options: TrainOptions) -> TrainOptions:
     """The options for data that has dots, in which whatever would watch mAP watches F1."""
 
     def swapped(config: Any) -> Any:
-        return config | {"monitor": "f1"} if config and config.get("monitor") in BOX_SCORES else config
+        return config | {"monitor": for_dots(config["monitor"])} if config and "monitor" in config else config
 
     callbacks = {name: swapped(config) for name, config in options.callbacks.items()}
     return replace(options, callbacks=callbacks, scheduler=swapped(options.scheduler))

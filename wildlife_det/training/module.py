@@ -19,7 +19,7 @@ from wildlife_det.models.detector import to_input
 from wildlife_det.models.devices import memory_format
 from wildlife_det.models.whole import WholeDetector
 from wildlife_det.options import TrainOptions
-from wildlife_det.runs.metrics import BOX_SCORES
+from wildlife_det.runs.metrics import for_dots
 from wildlife_det.training.checkpoints import read_hyperparameters, saved_threshold
 from wildlife_det.training.hyperparameters import adopt_data, model_info, settle_hyperparameters
 from wildlife_det.training.optimisation import STEPPED_BY_MODULE, make_optimisation
@@ -191,7 +191,7 @@ class DetectionModule(ScoredModule):
         is_due = self.validated_epoch == self.current_epoch or not self.trainer.enable_validation
         for each in self.trainer.lr_scheduler_configs:
             if each.monitor and each.frequency == STEPPED_BY_MODULE and is_due:
-                monitor = "f1" if self.metrics.get("by_distance") and each.monitor in BOX_SCORES else each.monitor
+                monitor = for_dots(each.monitor) if self.metrics.get("by_distance") else each.monitor
                 check_choice("scheduler.monitor", monitor, logged)
                 each.scheduler.step(logged[monitor])  # type: ignore[arg-type]
         self.log("lr", self.trainer.optimizers[0].param_groups[0]["lr"], sync_dist=True)
