@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 import wildlife_det
 from experiments.studies import STUDIES
@@ -23,6 +23,26 @@ from wildlife_det.runs.folder import read_run
 HERE = Path(__file__).parent
 SCORES = ["map_50", "map"]
 COSTS = {"parameters": "Millions of parameters", "gflops": "GFLOPs", "latency_ms": "Latency in ms"}
+# The mAP50 that each paper reports on its own data: table 3 of paper 1, and table 6 of paper 2.
+PUBLISHED = {
+    "Paper 1": {
+        "yolov5s_se": 0.972,
+        "yolov4": 0.965,
+        "yolov5s_focus": 0.961,
+        "efficientdet_d0": 0.942,
+        "yolov3": 0.786,
+    },
+    "Paper 2": {
+        "yolov5s_gs": 0.854,
+        "ssd": 0.825,
+        "yolov5s": 0.822,
+        "yolov7_tiny": 0.817,
+        "yolov6s": 0.801,
+        "faster_rcnn": 0.740,
+        "yolov3_tiny": 0.657,
+        "yolov4_tiny": 0.626,
+    },
+}
 
 
 def ablation(runs: list[Path], root: str) -> tuple[pd.DataFrame, Figure]:
@@ -55,10 +75,10 @@ def presets(runs: list[Path]) -> tuple[pd.DataFrame, Figure]:
 
 
 def trade_offs(table: pd.DataFrame) -> Figure:
-    """A row for each preset, with a panel for its score and for each cost."""
+    """A row for each preset, with a panel for its score, for each cost and for the papers' scores."""
     table = table.assign(parameters=table["parameters"] / 1e6).iloc[::-1]
-    figure = Figure((11, 5), layout="constrained")
-    panels = figure.subplots(1, 1 + len(COSTS), sharey=True)
+    figure = Figure((12, 5), layout="constrained")
+    *panels, papers = figure.subplots(1, 2 + len(COSTS), sharey=True)
     for axes, (column, title) in zip(panels, {"map": "mAP50-95", **COSTS}.items(), strict=True):
         for pretrained, label in ((True, "Pretrained"), (False, "From scratch")):
             rows = (table["pretrained"] == pretrained).to_numpy().nonzero()[0]
@@ -67,9 +87,15 @@ def trade_offs(table: pd.DataFrame) -> Figure:
         axes.grid(alpha=0.3)
         if column in COSTS:
             axes.set_xscale("log")
-            axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+            axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+            axes.xaxis.set_major_formatter("{x:g}")
     panels[0].set_yticks(range(len(table)), table["model"])
     panels[0].legend(loc="lower right")
+    for (paper, scores), style in zip(PUBLISHED.items(), ("C2s", "C4^"), strict=True):
+        papers.plot(table["model"].map(scores), range(len(table)), style, label=paper)
+    papers.set_xlabel("mAP50 in the papers")
+    papers.grid(alpha=0.3)
+    papers.legend(loc="upper left")
     return figure
 
 
