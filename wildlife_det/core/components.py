@@ -32,9 +32,10 @@ def build(option: str, config: Mapping[str, Any], **arguments: Any) -> Any:
 def takes_bool(config: Mapping[str, Any], argument: str) -> bool:
     """Whether a component declares this argument as a ``bool``. One that cannot be found is for ``build`` to report."""
     try:
-        return signature(resolve_name(config["_target_"])).parameters[argument].annotation in (bool, "bool")
+        declared = signature(resolve_name(config["_target_"])).parameters[argument].annotation
     except (AttributeError, ImportError, KeyError, TypeError, ValueError):
         return False
+    return declared in (bool, bool | None, "bool", "bool | None")
 
 
 def as_config(value: Any) -> Any:
