@@ -53,11 +53,13 @@ def load_options(
 
 def _check_switches(values: Mapping[str, Any], given: Sequence[str]) -> None:
     """Hydra reads ``no`` and ``off`` as text, which a component would take for true."""
-    items = dict(dotted_items(values))
-    for key in given:
+    items = dict(dotted_items(values)) | {"trainer": {"_target_": "lightning.Trainer"}}
+    typed = tuple(f"{key}." for key in given if not group_choices(key))  # a typed dict sets the keys under it
+    for key, value in items.items():
         component, _, argument = key.rpartition(".")
-        if component and isinstance(items.get(key), str) and takes_bool(items[component], argument):
-            raise UserError(f"{key}={items[key]} is not valid. Give true or false.")
+        is_typed_text = isinstance(value, str) and f"{key}.".startswith(typed)
+        if component and is_typed_text and takes_bool(items[component], argument):
+            raise UserError(f"{key}={value} is not valid. Give true or false.")
 
 
 def resolve_config(
