@@ -23,7 +23,7 @@ _ABLATION = "data.split_ratio=null optimizer=adamw optimizer.lr=0.004 image_size
 _PAPER1 = f"{_ABLATION} tile_size=640 trainer.max_epochs=50 trainer.check_val_every_n_epoch=5"
 _PAPER2 = (
     f"{_ABLATION} model/backbone=timm model.backbone.max_channels=1024 model.neck.channels=256 model.width=0.25"
-    " pretrained_rate=0.3 freeze_to_stride=8 trainer.max_epochs=16 trainer.check_val_every_n_epoch=2"
+    " pretrained_rate=0.3 freeze_to_stride=8 trainer.max_epochs=32 trainer.check_val_every_n_epoch=2"
 )
 # Paper 1 changes the width, so each of its models is halved on its own.
 PAPER1_WIDTHS = {"paper1_baseline": 0.25, "paper1": 0.225}
