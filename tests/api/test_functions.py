@@ -55,6 +55,8 @@ def test_a_data_config_may_rename_classes_with_a_map(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "mine.yaml").write_text("root: photos\nrename: {Zebra: zebra}")
     assert load_options("audit", ["data=mine"], tmp_path).data.rename == {"Zebra": "zebra"}
+    typed = load_options("audit", ["data.root=photos", "data.rename={Equus sp.:zebra}"])
+    assert typed.data.rename == {"Equus sp.": "zebra"}
 
 
 def test_a_run_stands_for_its_folder(trained, scenes, tmp_path):

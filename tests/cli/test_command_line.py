@@ -51,7 +51,7 @@ def test_every_experiment_composes(path):
         ("image_size=100", "image_size=96"),
         ("model.backbone.pool_first=no", "Give true or false"),
         ("+optimizer.fused=off", "Give true or false"),
-        ("model.backbone={pool_first:no}", "model.backbone.pool_first=no is not valid"),
+        ("model={backbone:{pool_first:no}}", "model.backbone.pool_first=no is not valid"),
         ("+trainer.benchmark=no", "Give true or false"),
         ("batch_size=many", "whole number"),
         ("augment.mosaic=2", "from 0 to 1"),

@@ -47,18 +47,19 @@ def load_options(
     if missing := [key for key, value in dotted_items(values) if value == MISSING]:
         raise UserError(f"{command} needs {'= and '.join(missing)}=. See: wildlife-det {command} --help")
     given = typed_keys([each for each in overrides if not each.lstrip("+~").startswith(("hydra", "experiment=null"))])
-    _check_switches(values, given)
+    _check_switches(values, overrides)
     return COMMANDS[command].from_dict(inherit(command, values, given))
 
 
-def _check_switches(values: Mapping[str, Any], given: Sequence[str]) -> None:
+def _check_switches(values: Mapping[str, Any], overrides: Sequence[str]) -> None:
     """Hydra reads ``no`` and ``off`` as text, which a component would take for true."""
     items = dict(dotted_items(values)) | {"trainer": {"_target_": "lightning.Trainer"}}
-    typed = tuple(f"{key}." for key in given if not group_choices(key))  # a typed dict sets the keys under it
+    typed = typed_keys(overrides)
+    dicts = tuple(f"{key}." for key in typed_keys([each for each in overrides if "={" in each]))
     for key, value in items.items():
         component, _, argument = key.rpartition(".")
-        is_typed_text = isinstance(value, str) and f"{key}.".startswith(typed)
-        if component and is_typed_text and takes_bool(items[component], argument):
+        is_typed_text = isinstance(value, str) and (key in typed or key.startswith(dicts))
+        if is_typed_text and takes_bool(items.get(component, {}), argument):
             raise UserError(f"{key}={value} is not valid. Give true or false.")
 
 
