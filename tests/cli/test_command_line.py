@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wildlife_det.config.composition import resolve_config
+from wildlife_det.config.composition import load_options, resolve_config
 from wildlife_det.options import COMMANDS
 from wildlife_det.options.presets import CONFIG_FOLDER
 
@@ -51,7 +51,9 @@ def test_every_experiment_composes(path):
         ("image_size=100", "image_size=96"),
         ("model.backbone.pool_first=no", "Give true or false"),
         ("+optimizer.fused=off", "Give true or false"),
-        ("model={backbone:{pool_first:no}}", "model.backbone.pool_first=no is not valid"),
+        ("model={backbone:{pool_first:no}}", "model.backbone.pool_first is a switch"),
+        ("model.backbone= {pool_first:no}", "model.backbone.pool_first is a switch"),
+        ("model.backbone.pool_first='false'", "without quotes"),
         ("+trainer.benchmark=no", "Give true or false"),
         ("batch_size=many", "whole number"),
         ("augment.mosaic=2", "from 0 to 1"),
@@ -67,6 +69,18 @@ def test_a_mistake_is_one_line_and_leaves_nothing(cli, quick, tmp_path, mistake,
     assert cause in error
     assert error.count("\n") == 1
     assert not list((tmp_path / "cwd").iterdir())
+
+
+def test_a_switch_from_the_environment_must_be_decoded(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRETRAINED", "false")
+    (tmp_path / "experiment").mkdir()
+    for name, value in {"text": "${oc.env:PRETRAINED}", "decoded": "${oc.decode:${oc.env:PRETRAINED}}"}.items():
+        config = f"# @package _global_\nmodel:\n  backbone:\n    pretrained: {value}"
+        (tmp_path / "experiment" / f"{name}.yaml").write_text(config)
+    error = cli("train", "--config-dir", tmp_path, "experiment=text", "data.root=photos", status=1).err
+    assert "model.backbone.pretrained is a switch" in error
+    options = load_options("train", ["experiment=decoded", "data.root=photos"], tmp_path)
+    assert options.model["backbone"]["pretrained"] is False
 
 
 def test_a_missing_option_is_named(cli):

@@ -47,20 +47,18 @@ def load_options(
     if missing := [key for key, value in dotted_items(values) if value == MISSING]:
         raise UserError(f"{command} needs {'= and '.join(missing)}=. See: wildlife-det {command} --help")
     given = typed_keys([each for each in overrides if not each.lstrip("+~").startswith(("hydra", "experiment=null"))])
-    _check_switches(values, overrides)
-    return COMMANDS[command].from_dict(inherit(command, values, given))
+    options = COMMANDS[command].from_dict(inherit(command, values, given))
+    _check_switches(values)  # last, as it imports the components
+    return options
 
 
-def _check_switches(values: Mapping[str, Any], overrides: Sequence[str]) -> None:
-    """Hydra reads ``no`` and ``off`` as text, which a component would take for true."""
+def _check_switches(values: Mapping[str, Any]) -> None:
+    """A typed ``no``, a quoted ``'false'`` and an environment variable are text, which a component takes for true."""
     items = dict(dotted_items(values)) | {"trainer": {"_target_": "lightning.Trainer"}}
-    typed = typed_keys(overrides)
-    dicts = tuple(f"{key}." for key in typed_keys([each for each in overrides if "={" in each]))
     for key, value in items.items():
         component, _, argument = key.rpartition(".")
-        is_typed_text = isinstance(value, str) and (key in typed or key.startswith(dicts))
-        if is_typed_text and takes_bool(items.get(component, {}), argument):
-            raise UserError(f"{key}={value} is not valid. Give true or false.")
+        if isinstance(value, str) and takes_bool(items.get(component, {}), argument):
+            raise UserError(f"{key} is a switch, and got the text {value!r}. Give true or false, without quotes.")
 
 
 def resolve_config(

@@ -30,10 +30,10 @@ def build(option: str, config: Mapping[str, Any], **arguments: Any) -> Any:
 
 
 def takes_bool(config: Mapping[str, Any], argument: str) -> bool:
-    """Whether a component declares this argument as a ``bool``. One that cannot be found is for ``build`` to report."""
+    """Whether a component declares this argument as a ``bool``. One that fails to load is for ``build`` to report."""
     try:
         declared = signature(resolve_name(config["_target_"])).parameters[argument].annotation
-    except (AttributeError, ImportError, KeyError, TypeError, ValueError):
+    except Exception:  # importing a user's module can raise anything
         return False
     return declared in (bool, bool | None, "bool", "bool | None")
 
