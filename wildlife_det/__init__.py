@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 # Unless told otherwise before they are imported, albumentations asks for updates and the hub's client reports its use.
 os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# wandb, which timm imports, would send crash reports to its makers even when offline.
+os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
 
 if TYPE_CHECKING:
     from wildlife_det.analysis import compare_runs, load_runs

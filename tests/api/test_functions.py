@@ -120,6 +120,12 @@ def test_a_full_disk_is_one_line(cli, monkeypatch):
     assert error.count("\n") == 1
 
 
+def test_crash_reports_are_off_before_another_library_imports_wandb(monkeypatch):
+    monkeypatch.delenv("WANDB_ERROR_REPORTING", raising=False)
+    code = "import wildlife_det, wandb; print(wandb.env.error_reporting_enabled())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
 def test_importing_the_package_leaves_the_process_alone():
     code = "import os, sys; from wildlife_det import predict;"
     code += "print('GOMP_SPINCOUNT' in os.environ, 'torch' in sys.modules)"

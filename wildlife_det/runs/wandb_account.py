@@ -1,14 +1,12 @@
 """Loading the W&B client and asking whether it is logged in, with no prompt and no network."""
 
-import os
 from types import ModuleType
 
 from wildlife_det.core.errors import require
 
 
 def import_wandb() -> ModuleType:
-    """The client, with its crash reports off: it would send them to its makers even when offline."""
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    """The client, or a message that says how to install it."""
     return require("wandb", install="wandb")
 
 
